@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/dtype.h"
+#include "base/shape.h"
+
+namespace sfumato {
+
+struct TensorInfo {
+  DType dtype = DType::F32;
+  Dims dims;
+};
+
+/// Named tensors, wherever they are kept. Reads may come from several threads at once.
+class TensorSource {
+ public:
+  virtual ~TensorSource() = default;
+
+  /// Null when there is no such tensor.
+  virtual const TensorInfo* find(std::string_view name) const = 0;
+  /// Fills `out` with the tensor's row-major bytes from `byte_offset` on.
+  virtual void read(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const = 0;
+
+  /// A tensor that is known to exist.
+  const TensorInfo& info(std::string_view name) const;
+  std::vector<float> read_floats(std::string_view name) const;
+};
+
+}  // namespace sfumato

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/dump.h"
+#include "graph/fusion.h"
+#include "graph/graph.h"
+#include "kernel/kernel.h"
+#include "runtime/program.h"
+#include "target/target.h"
+
+namespace sfumato::compiler {
+
+struct Options {
+  /// How matrices, filters and tables are held: F32, F16 or BF16. By default as stored, or in the nearest of those.
+  std::optional<DType> weights;
+  Dump dump;
+};
+
+struct Compilation {
+  /// The graph after its passes, and its fusions: one for each of the program's operations.
+  graph::Graph graph;
+  std::vector<graph::Fusion> fusions;
+  /// Distinct, and in the order in which the program counts them. A toolchain makes their binaries.
+  std::vector<kernel::Kernel> kernels;
+  runtime::Program program;
+};
+
+/// Runs every stage from graph to kernel IR and memory plan. It reads no weights, needs no device and allocates none
+/// of the memory that it plans, so it can tell whether a size fits.
+Compilation compile(graph::Graph graph, const target::Target& target, const Options& options = {});
+
+}  // namespace sfumato::compiler

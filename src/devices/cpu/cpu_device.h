@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/parallel.h"
+#include "runtime/device.h"
+
+namespace sfumato::devices {
+
+/// This machine's processor, running kernels on `workers`. `preset` names a narrower instruction set than the best
+/// that it has, such as `cpu:x86-64-v3`; one that it lacks is refused.
+std::unique_ptr<runtime::Device> open_cpu(Workers& workers, std::string_view preset = {});
+
+/// Whether this machine can run the preset's kernels.
+bool cpu_supports(const target::Target& preset);
+
+}  // namespace sfumato::devices

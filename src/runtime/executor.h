@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/device.h"
+#include "runtime/program.h"
+
+namespace sfumato::runtime {
+
+class Executor;
+
+/// Watches a program run, for profiles and checks. Observers may wait for the device.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void before_launch(const Executor& /*executor*/, const Launch& /*launch*/) {}
+  virtual void after_launch(const Executor& /*executor*/, const Launch& /*launch*/) {}
+  /// The operation's operands and result are still in place.
+  virtual void after_operation(const Executor& /*executor*/, size_t /*operation*/) {}
+};
+
+/// Runs a program a little at a time, so that the host can show progress, cancel, and keep a driver's watchdog quiet.
+/// It owns the program's arena; the device, the program and the weights must outlive it.
+class Executor {
+ public:
+  /// `binaries` and `weights` are in the program's order.
+  Executor(Device& device, const Program& program, std::span<const std::vector<std::byte>> binaries,
+           std::vector<BufferView> weights);
+
+  /// Every port needs memory before a run, and may be given other memory between runs. An output overlaps nothing.
+  void bind(std::string_view port, BufferView memory);
+  /// Null for none.
+  void observe(Observer* observer) { observer_ = observer; }
+
+  /// Begins a run of everything that depends on inputs of rate `changed` or faster. The first run does it all.
+  void start(Rate changed);
+  /// Submits a fraction of a second's work. Returns true once the whole run is submitted.
+  bool advance();
+  /// From 0 to 1, through the current run.
+  double progress() const;
+
+  Device& device() const { return device_; }
+  const Program& program() const { return program_; }
+  BufferView locate(const Location& location) const;
+
+ private:
+  /// Submits tasks of the current launch until it or the budget runs out, and returns what they cost.
+  int64_t submit(const Launch& launch, int64_t budget);
+
+  Device& device_;
+  const Program& program_;
+  std::vector<std::unique_ptr<LoadedKernel>> kernels_;
+  std::vector<BufferView> weights_;
+  std::vector<BufferView> ports_;
+  std::unique_ptr<Buffer> arena_;
+  Observer* observer_ = nullptr;
+
+  /// The rarest rate whose results are not in the arena.
+  Rate stale_ = Rate::Model;
+  size_t operation_ = 0;
+  size_t launch_ = 0;
+  int64_t task_ = 0;
+  int64_t cost_done_ = 0;
+  int64_t cost_total_ = 0;
+};
+
+}  // namespace sfumato::runtime

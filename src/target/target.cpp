@@ -1,0 +1,32 @@
+#include "target/target.h"
+
+namespace sfumato::target {
+
+const std::vector<Target>& presets() {
+  static const std::vector<Target> all{
+      {.name = "cpu:x86-64", .instruction_set = "x86-64", .lanes = 4, .registers = 16},
+      {.name = "cpu:x86-64-v3", .instruction_set = "x86-64-v3", .lanes = 8, .registers = 16, .converts_halves = true},
+      {.name = "cpu:x86-64-v4",
+       .instruction_set = "x86-64-v4",
+       .lanes = 16,
+       .registers = 32,
+       .converts_halves = true,
+       .core_cache_bytes = int64_t{1} << 20},
+      {.name = "cpu:armv8-a",
+       .architecture = Architecture::AArch64,
+       .instruction_set = "generic",
+       .lanes = 4,
+       .registers = 32,
+       .converts_halves = true},
+  };
+  return all;
+}
+
+std::optional<Target> find_preset(std::string_view name) {
+  for (const Target& preset : presets()) {
+    if (preset.name == name) return preset;
+  }
+  return std::nullopt;
+}
+
+}  // namespace sfumato::target

@@ -1,0 +1,23 @@
+# One test program, test_<folder>, for each folder here. A folder named after a layer links that layer; one that
+# needs more says so in its own tests.cmake.
+find_package(GTest REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE suites)
+list(REMOVE_DUPLICATES suites)
+
+foreach(suite IN LISTS suites)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+  add_executable(test_${suite} ${sources})
+  target_include_directories(test_${suite} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(test_${suite} PRIVATE SFUMATO_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(test_${suite} PRIVATE GTest::gmock GTest::gtest_main $<TARGET_NAME_IF_EXISTS:sfumato_${suite}>)
+  add_test(NAME ${suite} COMMAND test_${suite})
+  file(GLOB extras CONFIGURE_DEPENDS ${suite}/tests.cmake)
+  if(extras)
+    include(${extras})
+  endif()
+endforeach()
