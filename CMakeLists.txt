@@ -17,6 +17,11 @@ find_package(Threads REQUIRED)
 include(cmake/Layers.cmake)
 sfumato_add_layers()
 
+file(GLOB tools CONFIGURE_DEPENDS tools/CMakeLists.txt)
+if(tools)
+  add_subdirectory(tools)
+endif()
+
 if(SFUMATO_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,43 @@
+#include "os/terminal.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "base/error.h"
+#include "os/environment.h"
+
+namespace sfumato::os {
+namespace {
+
+constexpr int kUsualWidth = 80;
+
+std::atomic<bool> interrupt_flag{false};
+static_assert(std::atomic<bool>::is_always_lock_free, "a signal handler may touch nothing else");
+
+void on_interrupt(int /*signal*/) {
+  if (interrupt_flag.exchange(true)) _exit(static_cast<int>(Fault::Interrupted));
+}
+
+}  // namespace
+
+std::optional<int> terminal_width(Stream stream) {
+  const int descriptor = stream == Stream::Output ? STDOUT_FILENO : STDERR_FILENO;
+  if (isatty(descriptor) == 0 || environment_variable("TERM") == "dumb") return std::nullopt;
+  winsize size{};
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : kUsualWidth;
+}
+
+void catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = on_interrupt;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+bool interrupted() { return interrupt_flag.load(std::memory_order_relaxed); }
+
+}  // namespace sfumato::os

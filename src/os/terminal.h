@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+namespace sfumato::os {
+
+enum class Stream { Output, Error };
+
+/// The width in columns if the stream is a terminal that can redraw a line, else nothing.
+std::optional<int> terminal_width(Stream stream);
+
+/// From now on Ctrl-C sets the flag below instead of ending the process; a second one ends it with status 130.
+/// Passing the limit on file size also becomes an error from the write. For programs: a library leaves signals alone.
+void catch_interrupts();
+
+/// Whether Ctrl-C has been pressed. Cheap, and safe on any thread.
+bool interrupted();
+
+}  // namespace sfumato::os
