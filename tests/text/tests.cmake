@@ -1,0 +1,1 @@
+target_link_libraries(test_text PRIVATE sfumato_unicode nlohmann_json::nlohmann_json)
