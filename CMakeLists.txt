@@ -10,17 +10,19 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
 
 option(SFUMATO_TESTS "Build the tests" ON)
 
+include(cmake/Layers.cmake)
+
+if(WASI)
+  include(cmake/WasmCore.cmake)
+  return()
+endif()
+
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
-include(cmake/Layers.cmake)
-sfumato_add_layers()
-
-file(GLOB tools CONFIGURE_DEPENDS tools/CMakeLists.txt)
-if(tools)
-  add_subdirectory(tools)
-endif()
+sfumato_add_layers(${SFUMATO_LAYERS})
+add_subdirectory(tools)
 
 if(SFUMATO_TESTS)
   enable_testing()

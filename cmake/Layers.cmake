@@ -1,6 +1,8 @@
 # One static library, sfumato_<folder>, for each row of src/layers.txt. A folder that needs more (an outside library,
 # generated files, a program) says so in its own layer.cmake.
-set(SFUMATO_SOURCE_DIR ${CMAKE_CURRENT_LIST_DIR}/../src)
+if(NOT SFUMATO_SOURCE_DIR)
+  set(SFUMATO_SOURCE_DIR ${CMAKE_CURRENT_LIST_DIR}/../src)
+endif()
 cmake_path(NORMAL_PATH SFUMATO_SOURCE_DIR)
 
 # Sets SFUMATO_LAYERS, and SFUMATO_<folder>_PART and SFUMATO_<folder>_USES for each.
@@ -18,7 +20,7 @@ endforeach()
 
 macro(sfumato_add_layers)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${SFUMATO_SOURCE_DIR}/layers.txt)
-  foreach(layer IN LISTS SFUMATO_LAYERS)
+  foreach(layer IN ITEMS ${ARGN})
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${SFUMATO_SOURCE_DIR}/${layer}/*.cpp)
     list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
     list(TRANSFORM SFUMATO_${layer}_USES PREPEND sfumato_ OUTPUT_VARIABLE used)

@@ -1,0 +1,86 @@
+# Short names for the CMake presets. docs/development.md describes each target.
+
+VENV := build/venv
+PEERS_PYTHON ?= $$(python3 -m bench.environment)
+# Tracked or new, but not ignored.
+files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+CXX_FILES = $(call files,'*.h' '*.cpp' '*.c')
+
+.PHONY: all configure programs demo test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
+        release-check release-check-pictures release-check-limits clean
+# The targets share build folders, and Ninja already uses every core.
+.NOTPARALLEL:
+
+all: configure
+	cmake --build --preset release --target sfumato
+
+configure:
+	@command -v cmake >/dev/null || { echo 'CMake is missing. `make demo` installs what the build needs.'; exit 1; }
+	cmake --preset release --log-level=WARNING >/dev/null
+
+programs: setup-build configure
+	cmake --build --preset release --target sfumato seeded_model
+
+setup-%:
+	@scripts/setup.sh $*
+
+demo: programs
+	build/bin/seeded_model small-sd1 build/demo.safetensors
+	build/bin/sfumato generate -m build/demo.safetensors -p "a lighthouse at dusk" -W 256 -H 256 --seed 1 -o demo.png
+	@echo "demo.png is noise, because this model's weights are seeded, not trained. For a picture, give"
+	@echo "build/bin/sfumato generate a Stable Diffusion checkpoint with -m."
+
+# ctest hides the output of a program that passes, so what it skipped is shown afterwards.
+define run_tests
+	cmake --build --preset $(1)
+	ctest --preset $(1) --parallel $$(nproc)
+	@grep --no-group-separator -A1 ': Skipped$$' $(2)/Testing/Temporary/LastTest.log || true
+endef
+
+test: setup-build setup-test configure
+	$(call run_tests,release,build)
+
+sanitize: setup-build setup-test setup-sanitize
+	cmake --preset debug --log-level=WARNING >/dev/null
+	$(call run_tests,debug,build/debug)
+
+wasm: setup-build setup-wasm
+	cmake --preset wasm --log-level=WARNING >/dev/null
+	cmake --build --preset wasm
+
+$(VENV)/installed: scripts/lint-requirements.txt | setup-lint
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+format: $(VENV)/installed
+	@clang-format-19 -i $(CXX_FILES)
+	$(VENV)/bin/ruff format
+
+lint: lint-format lint-scripts lint-tidy
+
+lint-format: $(VENV)/installed
+	@clang-format-19 --dry-run --Werror $(or $(CXX_FILES),$(error git lists no sources here))
+	$(VENV)/bin/ruff format --check
+
+lint-scripts: $(VENV)/installed
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	shellcheck .ci/run $(call files,'*.sh')
+
+lint-tidy: setup-build setup-lint configure
+	python3 scripts/tidy.py
+
+bench: programs setup-python
+	python3 -m bench $(ARGS)
+
+release-check: release-check-pictures release-check-limits
+
+release-check-pictures: programs setup-python
+	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
+
+release-check-limits: programs setup-python
+	python3 -m bench.limits $(ARGS)
+
+clean:
+	rm -rf build

@@ -1,0 +1,51 @@
+"""Holds Sfumato to its limits on memory and compile time, with full-size seeded models."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import environment, sfumato
+
+GIBIBYTE = 2**30
+# The limits are stated for two cores. More threads compile sooner, and each needs some memory.
+THREADS = min(2, len(os.sched_getaffinity(0)))
+
+
+def within(what: str, value: float, limit: float) -> bool:
+    print(f"{'ok    ' if value <= limit else 'FAILED'} {what}: {value:.3g}, at most {limit}", flush=True)
+    return value <= limit
+
+
+def check_sd15(program: Path, work: Path, cache: Path) -> list[bool]:
+    cold = sfumato.bench(program, cache, sfumato.seeded_model(program, work, "sd15"), 512, 1, THREADS)
+    other = sfumato.bench(program, cache, sfumato.seeded_model(program, work, "sd15", seed=1), 512, 1, THREADS)
+    return [
+        within("SD 1.5, seconds for a cold compile", cold["seconds"]["compile"], 15),
+        within("SD 1.5 at 512x512, GiB resident", cold["peak_memory_bytes"] / GIBIBYTE, 3.0),
+        within("SD 1.5 with other weights, kernels compiled", other["kernels_compiled"], 0),
+    ]
+
+
+def check_sdxl(program: Path, work: Path, cache: Path) -> list[bool]:
+    cold = sfumato.bench(program, cache, sfumato.seeded_model(program, work, "sdxl"), 1024, 1, THREADS)
+    return [within("SDXL at 1024x1024, GiB resident", cold["peak_memory_bytes"] / GIBIBYTE, 10)]
+
+
+def main() -> None:
+    checks = {"sd15": check_sd15, "sdxl": check_sdxl}
+    parser = argparse.ArgumentParser(prog="python3 -m bench.limits", description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=checks, default=list(checks), help="default: both")
+    parser.add_argument("--sfumato", type=Path, default=sfumato.DEFAULT_PROGRAM, help="with seeded_model beside it")
+    parser.add_argument("--work", type=Path, default=environment.DEFAULT_WORK_FOLDER, help="keeps the models")
+    arguments = parser.parse_args()
+    verdicts = []
+    for name in arguments.models:
+        with tempfile.TemporaryDirectory() as cache:
+            verdicts += checks[name](arguments.sfumato.absolute(), arguments.work, Path(cache))
+    sys.exit(0 if all(verdicts) else 1)
+
+
+if __name__ == "__main__":
+    main()

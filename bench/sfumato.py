@@ -1,0 +1,29 @@
+"""Runs the project's own programs."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from bench.environment import ROOT
+
+DEFAULT_PROGRAM = ROOT / "build" / "bin" / "sfumato"
+
+
+def seeded_model(program: Path, work: Path, name: str, seed: int = 0) -> Path:
+    """A full-size fp16 checkpoint in `work`, made by the generator beside `program` unless it is there already."""
+    path = work / f"{name}{f'-seed{seed}' if seed else ''}.safetensors"
+    if not path.exists():
+        work.mkdir(parents=True, exist_ok=True)
+        generator = program.with_name("seeded_model")
+        subprocess.run([generator, name, path, "--seed", str(seed)], check=True, stdout=sys.stderr)
+    return path
+
+
+def bench(program: Path, cache: Path, model: Path, size: int, steps: int, threads: int) -> Any:
+    """The command's JSON report, with `cache` as the kernel cache."""
+    command = [program, "bench", "-m", model, "-W", size, "-H", size, "--steps", steps, "--threads", threads, "--json"]
+    variables = {**os.environ, "SFUMATO_CACHE": str(cache)}
+    return json.loads(subprocess.check_output(list(map(str, command)), env=variables))

@@ -1,0 +1,23 @@
+# Links every function of the core into one WebAssembly module, which proves that it needs no exceptions, operating
+# system or compiled library.
+add_library(fmt::fmt INTERFACE IMPORTED)
+target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+add_library(nlohmann_json::nlohmann_json INTERFACE IMPORTED)
+
+# Exported functions are kept, and the linker reports undefined symbols only in what it keeps.
+add_compile_options(-fvisibility=default -fvisibility-inlines-hidden)
+
+foreach(layer IN LISTS SFUMATO_LAYERS)
+  if(SFUMATO_${layer}_PART STREQUAL "core")
+    list(APPEND core ${layer})
+  endif()
+endforeach()
+sfumato_add_layers(${core})
+list(TRANSFORM core PREPEND sfumato_)
+
+add_executable(core ${CMAKE_CURRENT_LIST_DIR}/wasm_support.c)
+set_target_properties(core PROPERTIES SUFFIX .wasm LINKER_LANGUAGE CXX)
+target_link_libraries(core PRIVATE -Wl,--whole-archive ${core} -Wl,--no-whole-archive)
+target_link_options(core PRIVATE -mexec-model=reactor -Wl,--export-dynamic)
+add_custom_command(TARGET core POST_BUILD VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DMODULE=$<TARGET_FILE:core> -P ${CMAKE_CURRENT_LIST_DIR}/CheckImports.cmake)

@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that are missing for each purpose named: scripts/setup.sh [PURPOSE...]
+set -euo pipefail
+
+declare -A packages_for=(
+  [build]="ccache clang-19 cmake lld-19 llvm-19-dev make ninja-build libcli11-dev libfmt-dev libgmock-dev libgtest-dev
+           libpng-dev libssl-dev libutf8proc-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev"
+  [test]="qemu-user"
+  [lint]="clang-format-19 clang-tidy-19 git python3-venv shellcheck"
+  [wasm]="libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-19-dev-wasm32 wasi-libc"
+  [sanitize]="libclang-rt-19-dev"
+  [python]="python3"
+)
+# The NEON kernels are tested under emulation, in a cross-compiled program.
+[[ $(uname -m) == aarch64 ]] || packages_for[test]+=" g++-aarch64-linux-gnu"
+
+wanted=()
+for purpose in "${@:-build}"; do
+  if [[ ! -v packages_for[$purpose] ]]; then
+    echo "setup.sh: no such purpose: $purpose. Choose from: ${!packages_for[*]}" >&2
+    exit 2
+  fi
+  read -ra names <<<"${packages_for[$purpose]//$'\n'/ }"
+  wanted+=("${names[@]}")
+done
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not a Debian system, so nothing is installed. It needs its equivalents of: ${wanted[*]}"
+  exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+  [[ $(dpkg-query --show --showformat='${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+    missing+=("$package")
+done
+((${#missing[@]} > 0)) || exit 0
+
+as_root=()
+if ((EUID != 0)); then
+  if ! command -v sudo >/dev/null; then
+    echo "Some packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+    exit 1
+  fi
+  as_root=(sudo)
+fi
+
+echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+# One broken source fails the update, yet the others may have all that is needed.
+"${as_root[@]}" apt-get update -qq || true
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"

@@ -1,0 +1,1 @@
+target_compile_definitions(test_project PRIVATE SFUMATO_CMAKE="${CMAKE_COMMAND}")
