@@ -4,6 +4,8 @@
 
 namespace sfumato {
 
+std::string TensorSource::describe(std::string_view name) const { return fmt::format("tensor '{}'", name); }
+
 const TensorInfo& TensorSource::info(std::string_view name) const {
   const TensorInfo* found = find(name);
   ensure(found != nullptr, "there is no tensor '{}'", name);

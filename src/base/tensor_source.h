@@ -27,6 +27,9 @@ class TensorSource {
   /// Fills `out` with the tensor's row-major bytes from `byte_offset` on.
   virtual void read(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const = 0;
 
+  /// What messages call a tensor, such as "model.safetensors: tensor 'x'".
+  virtual std::string describe(std::string_view name) const;
+
   /// A tensor that is known to exist.
   const TensorInfo& info(std::string_view name) const;
   std::vector<float> read_floats(std::string_view name) const;

@@ -8,6 +8,7 @@
 #include "graph/graph.h"
 #include "kernel/kernel.h"
 #include "runtime/program.h"
+#include "schedule/schedule.h"
 #include "target/target.h"
 
 namespace sfumato::compiler {
@@ -16,6 +17,8 @@ struct Options {
   /// How matrices, filters and tables are held: F32, F16 or BF16. By default as stored, or in the nearest of those.
   std::optional<DType> weights;
   Dump dump;
+  /// May replace the default schedule of each fusion.
+  std::function<schedule::Schedule(const graph::Graph&, const graph::Fusion&, const schedule::Schedule&)> reschedule;
 };
 
 struct Compilation {

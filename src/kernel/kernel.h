@@ -40,7 +40,7 @@ enum class Op : uint8_t {
   Add,
   Subtract,
   Multiply,
-  Divide,       ///< For Index, a >= 0 and b > 0, and the result is rounded down.
+  Divide,       ///< For Index, b > 0, and the result is rounded down. It is unspecified if a < 0.
   Remainder,    ///< Index only, on the same terms.
   Min,          ///< a < b ? a : b, so a NaN in b comes through.
   Max,          ///< a > b ? a : b, likewise.
@@ -50,6 +50,7 @@ enum class Op : uint8_t {
   Exp2,  ///< 2^a to a relative 3e-7, for a <= 126. Below -126 it is at most 2^-126.
   Less,
   And,
+  Not,
   Select,   ///< a ? b : c.
   ToFloat,  ///< Index to F32.
   Splat,    ///< A scalar in every lane.
@@ -117,5 +118,7 @@ struct Kernel {
 
 /// Equal for kernels that are the same but for their names.
 Hash fingerprint(const Kernel& kernel);
+/// What dumps call the kernel's files, without an extension. Kernels that share a name differ in this.
+std::string dump_name(const Kernel& kernel);
 
 }  // namespace sfumato::kernel

@@ -39,7 +39,7 @@ struct TaskRange {
 };
 
 /// Something that runs kernels. Uploads, launches and downloads take effect in the order given, but perhaps after the
-/// call has returned: nothing here waits for the device.
+/// call has returned.
 class Device {
  public:
   virtual ~Device() = default;
@@ -61,6 +61,11 @@ class Device {
   virtual void download(BufferView from, std::span<std::byte> to) = 0;
   /// Whether everything asked for so far is done.
   virtual bool idle() = 0;
+
+  /// For profiles and checks only: a page must not do this.
+  void wait() {
+    while (!idle()) continue;
+  }
 };
 
 }  // namespace sfumato::runtime

@@ -47,8 +47,8 @@ class Executor {
   BufferView locate(const Location& location) const;
 
  private:
-  /// Submits tasks of the current launch until it or the budget runs out, and returns what they cost.
-  int64_t submit(const Launch& launch, int64_t budget);
+  /// Submits the next tasks of the current launch, no more than a budget's worth, and returns what they cost.
+  int64_t submit(const Launch& launch);
 
   Device& device_;
   const Program& program_;

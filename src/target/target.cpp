@@ -4,10 +4,18 @@ namespace sfumato::target {
 
 const std::vector<Target>& presets() {
   static const std::vector<Target> all{
-      {.name = "cpu:x86-64", .instruction_set = "x86-64", .lanes = 4, .registers = 16},
-      {.name = "cpu:x86-64-v3", .instruction_set = "x86-64-v3", .lanes = 8, .registers = 16, .converts_halves = true},
+      {.name = "cpu:x86-64", .instruction_set = "x86-64", .vector_extension = "SSE2", .lanes = 4, .registers = 16},
+      {.name = "cpu:x86-64-v3",
+       .instruction_set = "x86-64-v3",
+       .level = 3,
+       .vector_extension = "AVX2",
+       .lanes = 8,
+       .registers = 16,
+       .converts_halves = true},
       {.name = "cpu:x86-64-v4",
        .instruction_set = "x86-64-v4",
+       .level = 4,
+       .vector_extension = "AVX-512",
        .lanes = 16,
        .registers = 32,
        .converts_halves = true,
@@ -15,6 +23,7 @@ const std::vector<Target>& presets() {
       {.name = "cpu:armv8-a",
        .architecture = Architecture::AArch64,
        .instruction_set = "generic",
+       .vector_extension = "NEON",
        .lanes = 4,
        .registers = 32,
        .converts_halves = true},

@@ -18,6 +18,10 @@ struct Target {
   Architecture architecture = Architecture::X86_64;
   /// The instruction set, by LLVM's name for it. Kernels use nothing beyond it.
   std::string instruction_set;
+  /// N in x86-64-vN.
+  int level = 1;
+  /// For people.
+  std::string vector_extension;
 
   /// Floats in a vector register, and how many such registers there are.
   int lanes = 4;

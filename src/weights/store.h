@@ -10,6 +10,7 @@
 #include "base/tensor_source.h"
 #include "base/weight_recipe.h"
 #include "runtime/device.h"
+#include "weights/packing.h"
 
 namespace sfumato::weights {
 
@@ -37,6 +38,7 @@ class Store {
     runtime::BufferView to;
   };
 
+  uint64_t room_for(const WeightRecipe& recipe) const;
   void queue_pieces(const WeightRecipe& recipe, runtime::BufferView to);
 
   runtime::Device& device_;
@@ -45,6 +47,7 @@ class Store {
   std::vector<std::unique_ptr<runtime::Buffer>> buffers_;
   std::map<WeightRecipe, runtime::BufferView> placed_;
   std::deque<Piece> pending_;
+  std::vector<Packer> packers_;
   uint64_t requested_bytes_ = 0;
   uint64_t loaded_bytes_ = 0;
 };

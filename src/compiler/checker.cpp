@@ -1,0 +1,76 @@
+#include "compiler/checker.h"
+
+#include <cmath>
+#include <limits>
+#include <random>
+#include <set>
+
+#include "graph/interpreter.h"
+
+namespace sfumato::compiler {
+namespace {
+
+std::vector<float> read_back(const runtime::Executor& executor, const runtime::Location& location, DType dtype) {
+  std::vector<float> values(location.bytes / size_of(dtype));
+  std::vector<std::byte> stored(dtype == DType::F32 ? 0 : location.bytes);
+  executor.device().download(executor.locate(location),
+                             stored.empty() ? std::as_writable_bytes(std::span(values)) : stored);
+  executor.device().wait();
+  if (!stored.empty()) decode_floats(dtype, stored, values);
+  return values;
+}
+
+/// The corners, where edges go wrong, and a few pixels from anywhere.
+std::set<int64_t> sample_pixels(const Shape& shape, size_t seed) {
+  constexpr int kRandomPixels = 6;
+  std::set<int64_t> pixels{0, shape.width - 1, shape.pixels() - shape.width, shape.pixels() - 1};
+  std::mt19937_64 random(seed);
+  for (int drawn = 0; drawn < kRandomPixels; ++drawn) pixels.insert(static_cast<int64_t>(random() % shape.pixels()));
+  return pixels;
+}
+
+}  // namespace
+
+void Checker::after_operation(const runtime::Executor& executor, size_t operation) {
+  const graph::Graph& graph = compilation_.graph;
+  const graph::Fusion& fusion = compilation_.fusions[operation];
+  const runtime::Operation& ran = compilation_.program.operations[operation];
+  // Weights come from the file instead, so that their packing is checked too.
+  graph::Interpreter reference(graph, weights_);
+  for (size_t index = 0; index < fusion.operands.size(); ++index) {
+    const graph::Node& operand = graph[fusion.operands[index]];
+    if (operand.op == graph::Op::Weight) continue;
+    reference.bind(fusion.operands[index], read_back(executor, ran.operands[index], operand.dtype));
+  }
+
+  const Shape& shape = graph[fusion.root].shape;
+  const std::vector<float> result = read_back(executor, ran.result, DType::F32);
+  Mismatch worst{.operation = ran.name};
+  double squares = 0;
+  const std::set<int64_t> pixels = sample_pixels(shape, operation);
+  for (const int64_t pixel : pixels) {
+    const std::span<const float> expected = reference.pixel(fusion.root, pixel);
+    for (int64_t c = 0; c < shape.channels; ++c) {
+      const double wanted = expected[c];
+      const double actual = result[pixel * shape.channels + c];
+      const double difference =
+          std::isnan(wanted - actual) ? std::numeric_limits<double>::infinity() : std::abs(wanted - actual);
+      squares += std::isfinite(wanted) ? wanted * wanted : 0;
+      if (difference > worst.error)
+        worst = {.operation = ran.name, .error = difference, .expected = wanted, .actual = actual};
+    }
+  }
+  worst.error /= std::max(std::sqrt(squares / static_cast<double>(pixels.size() * shape.channels)), 1e-30);
+
+  ++checked_;
+  worst_error_ = std::max(worst_error_, worst.error);
+  if (worst.error <= kTolerance || first_mismatch_) return;
+  std::set<int> named;
+  for (const runtime::Launch& launch : ran.launches) {
+    if (!named.insert(launch.kernel).second) continue;
+    worst.kernels += (worst.kernels.empty() ? "" : ", ") + compilation_.program.kernel_names[launch.kernel];
+  }
+  first_mismatch_ = std::move(worst);
+}
+
+}  // namespace sfumato::compiler

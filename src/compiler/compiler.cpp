@@ -1,0 +1,112 @@
+#include "compiler/compiler.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "compiler/assembler.h"
+#include "graph/printer.h"
+#include "graph/verifier.h"
+#include "kernel/printer.h"
+#include "kernel/simplifier.h"
+#include "kernel/verifier.h"
+#include "passes/choose_layouts.h"
+#include "passes/defer_repeats.h"
+#include "passes/fuse.h"
+#include "passes/hoist.h"
+#include "passes/merge_projections.h"
+#include "passes/split_group_norms.h"
+#include "schedule/lowering.h"
+
+namespace sfumato::compiler {
+namespace {
+
+/// Numbers the stages, and dumps each if asked to.
+class StageLog {
+ public:
+  StageLog(std::string folder, const Dump& dump) : folder_(std::move(folder)), dump_(dump) {}
+
+  void record(std::string_view file, const std::function<std::string()>& text) {
+    if (dump_) dump_(fmt::format("{}/{:02}-{}", folder_, stage_++, file), text());
+  }
+
+  graph::Graph checked(std::string_view pass, graph::Graph graph) {
+    verify(graph);
+    record(fmt::format("{}.graph", pass), [&] { return print(graph); });
+    return graph;
+  }
+
+ private:
+  std::string folder_;
+  const Dump& dump_;
+  int stage_ = 0;
+};
+
+/// A program's distinct kernels. A model repeats its blocks, so most that are offered are known already.
+class KernelSet {
+ public:
+  explicit KernelSet(const Dump& dump) : dump_(dump) {}
+
+  /// Takes a lowering's kernels, and makes its launches count through the set's.
+  void absorb(schedule::Lowering& lowering) {
+    std::vector<int> indices;
+    indices.reserve(lowering.kernels.size());
+    for (const kernel::Kernel& kernel : lowering.kernels) indices.push_back(intern(kernel));
+    for (schedule::Launch& launch : lowering.launches) launch.kernel = indices[launch.kernel];
+    lowering.kernels.clear();
+  }
+
+  std::vector<kernel::Kernel> take() && { return std::move(kernels_); }
+
+ private:
+  int intern(const kernel::Kernel& kernel) {
+    const auto [entry, is_new] = indices_.try_emplace(fingerprint(kernel), static_cast<int>(kernels_.size()));
+    if (is_new) {
+      verify(kernel);
+      const kernel::Kernel& simple = kernels_.emplace_back(simplify(kernel));
+      verify(simple);
+      if (dump_) dump_(dump_name(simple) + ".kernel", print(simple));
+    }
+    return entry->second;
+  }
+
+  const Dump& dump_;
+  std::map<Hash, int> indices_;
+  std::vector<kernel::Kernel> kernels_;
+};
+
+}  // namespace
+
+Compilation compile(graph::Graph graph, const target::Target& target, const Options& options) {
+  StageLog log(graph.name, options.dump);
+  graph = log.checked("model", std::move(graph));
+  // Before merging, since a Repeat in between can hide that two Linears read one value.
+  graph = log.checked("defer_repeats", passes::defer_repeats(graph));
+  graph = log.checked("merge_projections", passes::merge_projections(graph, target));
+  graph = log.checked("split_group_norms", passes::split_group_norms(graph));
+  // After merging, which stacks matrices by their stored rows.
+  graph = log.checked("choose_layouts", passes::choose_layouts(graph, target, options.weights));
+  // Last, so that every node that a pass has added gets its rate.
+  graph = log.checked("hoist", passes::hoist(graph));
+  std::vector<graph::Fusion> fusions = passes::fuse(graph, target);
+  log.record("fuse.graph", [&] { return print(graph, fusions); });
+
+  KernelSet kernels(options.dump);
+  std::vector<schedule::Lowering> lowerings;
+  std::string schedules;
+  for (const graph::Fusion& fusion : fusions) {
+    schedule::Schedule chosen = schedule::default_schedule(graph, fusion, target);
+    if (options.reschedule) chosen = options.reschedule(graph, fusion, chosen);
+    if (options.dump) schedules += fmt::format("%{}: {}\n", fusion.root, schedule::to_string(chosen));
+    kernels.absorb(lowerings.emplace_back(schedule::lower({graph, fusion, target}, chosen)));
+  }
+  log.record("schedules.txt", [&] { return schedules; });
+
+  runtime::Program program = assemble(graph, fusions, lowerings, target);
+  Compilation result{std::move(graph), std::move(fusions), std::move(kernels).take(), std::move(program)};
+  for (const kernel::Kernel& kernel : result.kernels) result.program.kernel_names.push_back(kernel.name);
+  log.record("program.txt", [&] { return print(result.program); });
+  return result;
+}
+
+}  // namespace sfumato::compiler

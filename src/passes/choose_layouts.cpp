@@ -1,0 +1,35 @@
+#include "passes/choose_layouts.h"
+
+#include "passes/rewriter.h"
+
+namespace sfumato::passes {
+
+using namespace graph;
+
+namespace {
+
+Node held_as(Node weight, std::optional<DType> held) {
+  const DType stored = weight.dtype;
+  const DType readable = size_of(stored) == 1 ? DType::F16 : stored == DType::F64 ? DType::F32 : stored;
+  weight.dtype = weight.recipe.dtype = weight.shape.pixels() == 1 ? DType::F32 : held.value_or(readable);
+  return weight;
+}
+
+}  // namespace
+
+Graph choose_layouts(const Graph& graph, const target::Target& target, std::optional<DType> held) {
+  Rewriter rewriter(graph);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node node = rewriter.translate(id);
+    if (node.op == Op::Weight) node = held_as(std::move(node), held);
+    if (node.op == Op::Linear || node.op == Op::Conv) {
+      Node filter = held_as(graph.operand(id, 1), held);
+      filter.recipe.panel = target.panel_width(filter.shape.batch);
+      node.operands[1] = rewriter.add(std::move(filter));
+    }
+    rewriter.replace(id, rewriter.add(std::move(node)));
+  }
+  return std::move(rewriter).finish();
+}
+
+}  // namespace sfumato::passes

@@ -1,0 +1,39 @@
+#include "schedule/cpu/elementwise.h"
+
+#include <fmt/core.h>
+
+namespace sfumato::schedule::cpu {
+
+Lowering lower_by_pixel(Emitter& emitter, const Shape& shape, const std::function<void(const Pixel&)>& body) {
+  constexpr int64_t kElementsInTask = 16384;
+  const int64_t run = ceil_div(kElementsInTask, shape.channels);
+  const Plane plane = emitter.plane("out", shape);
+  const Value first = emitter.task() * run;
+  emitter.loop(first, min(first + run, emitter.size("pixels", shape.pixels())), 1,
+               [&](Value index) { body(plane.at(index)); });
+
+  Lowering lowering;
+  lowering.launches.push_back(emitter.add_to(lowering));
+  lowering.launches.back().tasks = ceil_div(shape.pixels(), run);
+  return lowering;
+}
+
+Lowering lower_elementwise(const Problem& problem) {
+  const Shape& shape = problem.root().shape;
+  Emitter emitter(problem, fmt::format("{}_{}", problem.fusion.anchor ? "gather" : "elementwise", shape.channels));
+  const auto gather = [&](const Pixel& pixel, Channels channels) {
+    const std::vector<graph::NodeId>& operands = problem.anchor().operands;
+    const Value id = emitter.load(operands[1], pixel, {emitter.index(0), 1});
+    const Value last = emitter.size("table.rows", problem.anchor_operand(0).shape.width) - 1;
+    return emitter.load(operands[0], {pixel.image, emitter.index(0), min(max(id, 0), last)}, channels);
+  };
+  int lanes = emitter.lanes_for(problem.fusion.root, shape.channels);
+  if (problem.fusion.anchor) lanes = emitter.lanes_for(problem.anchor().operands[0], lanes);
+  return lower_by_pixel(emitter, shape, [&](const Pixel& pixel) {
+    emitter.loop(0, shape.channels, lanes, [&](Value channel) {
+      emitter.store(pixel, {channel, lanes}, [&](int64_t) { return gather(pixel, {channel, lanes}); });
+    });
+  });
+}
+
+}  // namespace sfumato::schedule::cpu

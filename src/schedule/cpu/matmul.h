@@ -1,0 +1,13 @@
+#pragma once
+
+#include "schedule/lowering.h"
+
+namespace sfumato::schedule::cpu {
+
+/// A Linear, or a Conv as a product whose left rows are gathered tap by tap.
+///
+/// A task owns a block of pixels and a run of weight panels. For each slab of input channels it stages its input,
+/// widens one panel at a time and adds to its sums, all in the core's cache. Then it stores the sums.
+Lowering lower_matmul(const Problem& problem, const Matmul& schedule);
+
+}  // namespace sfumato::schedule::cpu

@@ -1,0 +1,40 @@
+#include "schedule/lowering.h"
+
+#include "base/error.h"
+#include "schedule/cpu/attention.h"
+#include "schedule/cpu/elementwise.h"
+#include "schedule/cpu/matmul.h"
+#include "schedule/cpu/norms.h"
+#include "schedule/cpu/winograd.h"
+
+namespace sfumato::schedule {
+
+using graph::Op;
+
+Lowering lower(const Problem& problem, const Schedule& schedule) {
+  if (!problem.fusion.anchor) return cpu::lower_elementwise(problem);
+  const auto* matmul = std::get_if<Matmul>(&schedule);
+  const auto* winograd = std::get_if<Winograd>(&schedule);
+  const auto* attention = std::get_if<Attention>(&schedule);
+  switch (problem.anchor().op) {
+    case Op::Gather: return cpu::lower_elementwise(problem);
+    case Op::LayerNorm: return cpu::lower_layer_norm(problem);
+    case Op::RowMoments: return cpu::lower_row_moments(problem);
+    case Op::GroupAffine: return cpu::lower_group_affine(problem);
+    case Op::Attention:
+      if (attention) return cpu::lower_attention(problem, *attention);
+      break;
+    case Op::Linear:
+    case Op::Conv:
+      if (matmul) return cpu::lower_matmul(problem, *matmul);
+      if (winograd && cpu::suits_winograd(problem.graph, *problem.fusion.anchor)) {
+        return cpu::lower_winograd(problem, *winograd);
+      }
+      break;
+    default: break;
+  }
+  fail(Fault::Internal, "the {} in '{}' cannot run as '{}'", name_of(problem.anchor().op), problem.anchor().name,
+       to_string(schedule));
+}
+
+}  // namespace sfumato::schedule

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/fusion.h"
+#include "kernel/kernel.h"
+#include "schedule/schedule.h"
+#include "target/target.h"
+
+namespace sfumato::schedule {
+
+/// A launch's buffer: a node's value, or else the workspace.
+using Binding = std::optional<graph::NodeId>;
+
+struct Launch {
+  /// An index into the lowering's kernels.
+  int kernel = 0;
+  std::vector<Binding> buffers;
+  std::vector<int64_t> arguments;
+  int64_t tasks = 0;
+  int64_t multiply_adds = 0;
+};
+
+/// How one fusion is computed at one size. Only the launches and the workspace depend on that size.
+struct Lowering {
+  std::vector<kernel::Kernel> kernels;
+  std::vector<Launch> launches;
+  /// Memory through which its launches pass data to each other.
+  uint64_t workspace_bytes = 0;
+};
+
+/// What every template starts from.
+struct Problem {
+  const graph::Graph& graph;
+  const graph::Fusion& fusion;
+  const target::Target& target;
+
+  const graph::Node& anchor() const { return graph[*fusion.anchor]; }
+  const graph::Node& anchor_operand(int index) const { return graph.operand(*fusion.anchor, index); }
+  const graph::Node& root() const { return graph[fusion.root]; }
+};
+
+/// Fills in the schedule's template. The kernels are not simplified yet.
+Lowering lower(const Problem& problem, const Schedule& schedule);
+
+}  // namespace sfumato::schedule

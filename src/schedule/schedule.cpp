@@ -1,0 +1,77 @@
+#include "schedule/schedule.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schedule/cpu/winograd.h"
+
+namespace sfumato::schedule {
+namespace {
+
+constexpr int64_t kFloat = sizeof(float);
+
+/// Two vectors of weights and one of input leave the other registers to sums. Eight rows are enough to hide the
+/// multiplier's latency, and divide the usual pixel counts.
+int register_rows(const target::Target& target) { return std::min(8, (target.registers - 3) / 2); }
+
+Matmul default_matmul(int64_t panel, const target::Target& target) {
+  Matmul schedule{.rows = register_rows(target), .depth = 320};
+  schedule.row_tiles = 128 / schedule.rows;
+  // The sums take about a third of the core's cache, beside the staged input and weights.
+  schedule.panels =
+      std::max<int64_t>(1, target.core_cache_bytes / 3 / (schedule.row_tiles * schedule.rows * panel * kFloat));
+  return schedule;
+}
+
+Winograd default_winograd(int64_t panel, const target::Target& target) {
+  Winograd schedule{.tile = 4, .rows = register_rows(target), .depth = 64, .round_bytes = 8 << 20};
+  const int64_t points = (schedule.tile + 2) * (schedule.tile + 2);
+  schedule.row_tiles =
+      std::max<int64_t>(1, target.core_cache_bytes * 30 / 100 / (points * schedule.rows * panel * kFloat));
+  return schedule;
+}
+
+Attention default_attention(const target::Target& target) {
+  const int vectors = target.registers >= 32 ? 4 : 3;
+  const int rows = (target.registers - vectors - 1) / vectors;
+  return {.query_vectors = vectors, .key_rows = rows, .value_rows = rows, .key_tiles = 48 / rows};
+}
+
+std::string describe(const Streaming& /*schedule*/) { return "streaming"; }
+
+std::string describe(const Matmul& s) {
+  return fmt::format("matmul rows={} depth={} row_tiles={} panels={}", s.rows, s.depth, s.row_tiles, s.panels);
+}
+
+std::string describe(const Winograd& s) {
+  return fmt::format("winograd tile={} rows={} depth={} row_tiles={} round_bytes={}", s.tile, s.rows, s.depth,
+                     s.row_tiles, s.round_bytes);
+}
+
+std::string describe(const Attention& s) {
+  return fmt::format("attention query_vectors={} key_rows={} value_rows={} key_tiles={}", s.query_vectors, s.key_rows,
+                     s.value_rows, s.key_tiles);
+}
+
+}  // namespace
+
+Schedule default_schedule(const graph::Graph& graph, const graph::Fusion& fusion, const target::Target& target) {
+  if (!fusion.anchor) return Streaming{};
+  const graph::NodeId anchor = *fusion.anchor;
+  const graph::Op op = graph[anchor].op;
+  if (op == graph::Op::Attention) return default_attention(target);
+  if (op != graph::Op::Linear && op != graph::Op::Conv) return Streaming{};
+  const graph::Node& filter = graph.operand(anchor, 1);
+  // With only a few input channels, the transforms would cost more than they save.
+  if (cpu::suits_winograd(graph, anchor) && filter.shape.channels >= 16) {
+    return default_winograd(filter.recipe.panel, target);
+  }
+  return default_matmul(filter.recipe.panel, target);
+}
+
+std::string to_string(const Schedule& schedule) {
+  return std::visit([](const auto& chosen) { return describe(chosen); }, schedule);
+}
+
+}  // namespace sfumato::schedule

@@ -1,0 +1,99 @@
+#include "weights/packing.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace sfumato::weights {
+namespace {
+
+template <typename Word>
+Word word_at(const std::byte* words, size_t index) {
+  Word word;
+  std::memcpy(&word, words + index * sizeof word, sizeof word);
+  return word;
+}
+
+template <typename Word>
+bool has_full_exponent(std::span<const std::byte> words, Word exponent) {
+  Word highest = 0;
+  for (size_t index = 0; index < words.size() / sizeof(Word); ++index) {
+    highest = std::max<Word>(highest, word_at<Word>(words.data(), index) & exponent);
+  }
+  return highest == exponent;
+}
+
+bool all_finite(DType dtype, std::span<const std::byte> values) {
+  if (dtype == DType::F32) return !has_full_exponent<uint32_t>(values, 0x7f800000);
+  return !has_full_exponent<uint16_t>(values, dtype == DType::F16 ? 0x7c00 : 0x7f80);
+}
+
+/// Goes a few rows at a time, which compilers turn into vector shuffles.
+template <typename Word>
+void transpose(const std::byte* from, size_t rows, size_t columns, std::byte* to) {
+  constexpr size_t kRows = 4;
+  for (size_t row = 0; row < rows; row += kRows) {
+    for (size_t column = 0; column < columns; ++column) {
+      Word gathered[kRows];
+      for (size_t i = 0; i < kRows; ++i) gathered[i] = word_at<Word>(from, (row + i) * columns + column);
+      std::memcpy(to + (column * rows + row) * sizeof(Word), gathered, sizeof gathered);
+    }
+  }
+}
+
+std::span<std::byte> room(std::vector<std::byte>& memory, size_t bytes) {
+  if (memory.size() < bytes) memory.resize(bytes);
+  return {memory.data(), bytes};
+}
+
+}  // namespace
+
+std::span<const std::byte> Packer::pack(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
+                                        int64_t rows) {
+  const int64_t row_bytes = recipe.columns * size_of(recipe.dtype);
+  const std::span<std::byte> matrix = room(rows_, rows * row_bytes);
+  // A table may have bad rows that no prompt uses.
+  const bool is_all_used = recipe.panel != 0 || recipe.rows == 1;
+  int64_t tensor_row = 0;
+  for (const std::string& tensor : recipe.tensors) {
+    const int64_t tensor_end = tensor_row + element_count(source.info(tensor).dims) / recipe.columns;
+    const int64_t begin = std::max(first_row, tensor_row);
+    const int64_t end = std::min(first_row + rows, tensor_end);
+    if (begin < end) {
+      const std::span<std::byte> part = matrix.subspan((begin - first_row) * row_bytes, (end - begin) * row_bytes);
+      read_converted(source, tensor, (begin - tensor_row) * recipe.columns, recipe.dtype, part);
+      if (is_all_used && !all_finite(recipe.dtype, part)) {
+        const bool narrowed = recipe.dtype == DType::F16 && size_of(source.info(tensor).dtype) > 1 &&
+                              source.info(tensor).dtype != DType::F16;
+        fail(Fault::Input, "{} holds NaN or infinity{}", source.describe(tensor),
+             narrowed ? " as f16. Leave out --weights f16; if this remains, the model is damaged"
+                      : ": the model is damaged, often by a bad merge. Download it again, or use another");
+      }
+    }
+    tensor_row = tensor_end;
+  }
+  ensure(tensor_row == recipe.rows, "'{}' does not have the shape of its recipe", recipe.tensors.front());
+  if (recipe.panel == 0) return matrix;
+
+  std::ranges::fill(matrix.subspan(std::min(rows, recipe.rows - first_row) * row_bytes), std::byte{0});
+  const std::span<std::byte> panels = room(panels_, matrix.size());
+  const auto transpose_panel = size_of(recipe.dtype) == 2 ? transpose<uint16_t> : transpose<uint32_t>;
+  for (size_t offset = 0; offset < matrix.size(); offset += recipe.panel * row_bytes) {
+    transpose_panel(&matrix[offset], recipe.panel, recipe.columns, &panels[offset]);
+  }
+  return panels;
+}
+
+void Packer::read_converted(const TensorSource& source, const std::string& tensor, int64_t first_element, DType dtype,
+                            std::span<std::byte> out) {
+  const DType stored = source.info(tensor).dtype;
+  if (stored == dtype) return source.read(tensor, first_element * size_of(stored), out);
+  floats_.resize(out.size() / size_of(dtype));
+  const std::span<std::byte> bytes = room(stored_, floats_.size() * size_of(stored));
+  source.read(tensor, first_element * size_of(stored), bytes);
+  decode_floats(stored, bytes, floats_);
+  encode_floats(dtype, floats_, out);
+}
+
+}  // namespace sfumato::weights

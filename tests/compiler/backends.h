@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "compiler/compiler.h"
+#include "kernel/toolchain.h"
+#include "runtime/executor.h"
+#include "support/random_graph.h"
+#include "weights/store.h"
+
+namespace sfumato::test {
+
+/// A device and the toolchain that compiles for it.
+struct Backend {
+  std::unique_ptr<Workers> workers;
+  std::unique_ptr<kernel::Toolchain> toolchain;
+  std::unique_ptr<runtime::Device> device;
+};
+
+/// This machine's processor.
+Backend native_backend(const std::string& preset = "cpu", int threads = 2);
+/// The kernel interpreter, which reports bad accesses and races. Its memory starts as NaN.
+Backend interpreted_backend(const target::Target& target);
+/// NEON machine code, under qemu-user.
+Backend emulated_neon_backend();
+bool can_emulate_neon();
+
+/// An example, compiled and loaded, with guard bytes round every port.
+class Loaded {
+ public:
+  Loaded(const Backend& backend, const Example& example, const compiler::Options& options = {});
+
+  void set(const std::string& input, const std::vector<float>& values);
+  /// Returns the output "out". Fails if a guard has changed.
+  std::vector<float> run(Rate changed = Rate::Model);
+
+  compiler::Compilation compilation;
+  weights::Store store;
+  std::unique_ptr<runtime::Executor> executor;
+
+ private:
+  runtime::Device& device_;
+  std::map<std::string, std::unique_ptr<runtime::Buffer>> ports_;
+};
+
+}  // namespace sfumato::test

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/random_graph.h"
+
+namespace sfumato::test {
+
+/// A graph that can be made at any size. `size` has no channels.
+struct Pattern {
+  std::string name;
+  std::function<graph::NodeId(RandomGraph&, Shape size)> build;
+  DType stored = DType::F16;
+  /// Of `relative_error`.
+  double tolerance = 2e-5;
+
+  Example at(Shape size, unsigned seed = 1) const;
+};
+
+/// Between them, every op, in every way that it fuses in a model, and at widths that suit no vector.
+const std::vector<Pattern>& patterns();
+const Pattern& pattern(std::string_view name);
+
+}  // namespace sfumato::test

@@ -1,0 +1,1 @@
+target_link_libraries(test_graph PRIVATE test_random_graph)

@@ -1,0 +1,1 @@
+target_link_libraries(test_passes PRIVATE test_random_graph)
