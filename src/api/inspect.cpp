@@ -1,0 +1,57 @@
+#include "api/inspect.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "api/host_files.h"
+#include "image/png.h"
+
+namespace sfumato::api {
+namespace {
+
+std::string head_counts(const checkpoint::UNetSpec& unet) {
+  std::set<int64_t> counts;
+  const auto add = [&](const checkpoint::UNetLevel& level) {
+    for (const checkpoint::UNetLayer& layer : level) {
+      if (layer.depth > 0) counts.insert(layer.heads);
+    }
+  };
+  for (const checkpoint::UNetLevel& level : unet.down) add(level);
+  add(unet.middle);
+  return fmt::format("{}", fmt::join(counts, ", "));
+}
+
+}  // namespace
+
+std::variant<Description, ImageDescription> inspect(const std::string& path) {
+  const HostFiles files;
+  if (files.kind(path) == HostFiles::Kind::File) {
+    if (const auto file = files.open(path); image::is_png(*file)) {
+      const image::Png png = image::read_png(*file, image::Pixels::Skip);
+      return ImageDescription{png.width, png.height, png.parameters};
+    }
+  }
+  return checkpoint::describe(files, path);
+}
+
+std::vector<KnownFact> facts_of(const checkpoint::ModelSpec& spec) {
+  std::vector<KnownFact> facts;
+  const auto add = [&](std::string name, const auto& value, const checkpoint::Reason& reason) {
+    facts.push_back({std::move(name), fmt::format("{}", value), reason});
+  };
+  add("prediction", name_of(spec.prediction.value), spec.prediction.reason);
+  add("native_size", spec.native_size.value, spec.native_size.reason);
+  if (spec.preset.value != Preset::None) add("preset", name_of(spec.preset.value), spec.preset.reason);
+  add("unet_heads", head_counts(spec.unet), spec.unet.heads_reason);
+  for (const checkpoint::TextEncoderSpec& encoder : spec.text_encoders) {
+    add(encoder.name + "_heads", encoder.heads.value, encoder.heads.reason);
+    add(encoder.name + "_activation", name_of(encoder.activation.value), encoder.activation.reason);
+  }
+  if (!spec.vae.up.empty()) add("latent_scale", spec.vae.latent_scale.value, spec.vae.latent_scale.reason);
+  if (spec.scheduler)
+    add("scheduler", spec.scheduler->class_name, {checkpoint::Evidence::Config, spec.scheduler->file});
+  return facts;
+}
+
+}  // namespace sfumato::api

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/dtype.h"
+#include "checkpoint/checkpoint.h"
+#include "pipeline/names.h"
+#include "pipeline/progress.h"
+#include "pipeline/request.h"
+#include "pipeline/settings.h"
+
+/// The library that the front ends stand on. Every failure is an `Error`.
+namespace sfumato::api {
+
+using checkpoint::Overrides;
+using checkpoint::Prediction;
+using checkpoint::Preset;
+using pipeline::check_limits;
+using pipeline::Image;
+using pipeline::Message;
+using pipeline::parse_rng;
+using pipeline::parse_sampler;
+using pipeline::parse_schedule;
+using pipeline::Phase;
+using pipeline::Progress;
+using pipeline::Request;
+using pipeline::Settings;
+
+inline constexpr int kMaxThreads = 1024;
+
+struct DeviceOptions {
+  /// "auto", or a back end's name with an optional ":index".
+  std::string device = "auto";
+  /// A narrower instruction set than the device's best, such as "cpu:x86-64-v3".
+  std::string target;
+  /// By default, one for each core that the process may use.
+  std::optional<int64_t> threads;
+};
+
+/// Which model to run, and how.
+struct Options {
+  std::string model;
+  Overrides overrides;
+  DeviceOptions device;
+  /// By default, as stored.
+  std::optional<DType> weights;
+  std::optional<uint64_t> max_memory;
+  /// A folder for the text of every compiler stage. Empty for none.
+  std::filesystem::path dump;
+};
+
+/// How long work keeps in touch. Any of these may be left empty.
+struct Listener {
+  std::function<void(const Progress&)> progress;
+  std::function<void(const Message&)> message;
+  /// Asked often, and from any thread. Once it says so, the work fails with Fault::Interrupted.
+  std::function<bool()> cancelled;
+
+  void check_cancelled() const;
+};
+
+std::string_view version();
+/// A seed for a user who gave none: 32 bits, since torch's CPU generator reads no more.
+uint64_t pick_seed();
+/// `bytes` with U+FFFD for whatever is not UTF-8.
+std::string repair_utf8(std::string_view bytes);
+
+}  // namespace sfumato::api

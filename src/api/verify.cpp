@@ -1,0 +1,66 @@
+#include "api/verify.h"
+
+#include <deque>
+
+#include "pipeline/model.h"
+
+namespace sfumato::api {
+namespace {
+
+/// Ends the run: what follows a mismatch would say nothing more.
+struct MismatchFound {
+  GraphCheck check;
+};
+
+/// A Checker whose findings outlive the program that it checks.
+class Recorder final : public runtime::Observer {
+ public:
+  Recorder(const compiler::Compilation& compilation, const TensorSource& weights, const Listener& listener)
+      : checker_(compilation, weights), listener_(listener), result_{.graph = compilation.program.name} {}
+
+  void after_operation(const runtime::Executor& executor, size_t operation) override {
+    listener_.check_cancelled();
+    checker_.after_operation(executor, operation);
+    result_ = {result_.graph, checker_.checked(), checker_.worst_error(), checker_.first_mismatch()};
+    if (result_.mismatch) throw MismatchFound{result_};
+  }
+
+  const GraphCheck& result() const { return result_; }
+
+ private:
+  compiler::Checker checker_;
+  const Listener& listener_;
+  GraphCheck result_;
+};
+
+}  // namespace
+
+Verification verify(Session& session, Request request) {
+  request.steps = 1;
+  request.sampler = pipeline::Sampler::EulerAncestral;
+  request.schedule = pipeline::Schedule::Trailing;
+  request.count = request.batch_size;
+
+  pipeline::Model& model = session.model();
+  std::deque<Recorder> recorders;
+  const auto observe = [&](const compiler::Compilation& compilation) {
+    return &recorders.emplace_back(compilation, *model.checkpoint.tensors, session.listener());
+  };
+
+  std::optional<GraphCheck> failed;
+  try {
+    session.generate(request, {}, observe);
+  } catch (const MismatchFound& found) {
+    failed = found.check;
+  }
+
+  Verification verification{.device = model.host.device.description()};
+  for (const Recorder& recorder : recorders) {
+    const GraphCheck& check = recorder.result();
+    if (check.operations > 0 && !check.mismatch) verification.graphs.push_back(check);
+  }
+  if (failed) verification.graphs.push_back(*failed);
+  return verification;
+}
+
+}  // namespace sfumato::api

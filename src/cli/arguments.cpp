@@ -1,0 +1,188 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <array>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "base/error.h"
+#include "cli/values.h"
+
+namespace sfumato::cli {
+namespace {
+
+constexpr const char* kSamplePrompt = "a lighthouse at dusk";
+constexpr int64_t kBenchSteps = 3;
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", fmt::format("sfumato {}", api::version()));
+    app_.require_subcommand(0, 1);
+    app_.footer("Example:\n  sfumato generate -m model.safetensors -p \"a lighthouse at dusk\" -o out.png");
+
+    add_command(Command::Generate, "generate", "Draw images from a prompt");
+    add_model_flags();
+    add_picture_flags()->required();
+    add_sampling_flags("Default: 20");
+    add_text("-o,--output", "PATH", result_.output, "A PNG file, or a folder for numbered ones. Default: this folder");
+    add_integer("--count", request_.count, "Images in all; image i uses seed + i. Default: 1");
+    add_device_flags();
+
+    add_command(Command::Inspect, "inspect", "Say what a model, adapter or generated image is, and how that is known");
+    command_->add_option("file", options_.model, "A safetensors file, a diffusers folder or a PNG")->required();
+
+    add_command(Command::Devices, "devices", "List the devices that can run a model");
+
+    add_command(Command::Bench, "bench", "Time compiling, loading, the text encoders, a step and the decoder");
+    add_model_flags();
+    add_picture_flags();
+    add_sampling_flags("Default: 3");
+    add_device_flags();
+    command_->add_flag("--profile", result_.profile, "List each kernel's time and share of the device's peak");
+
+    add_command(Command::Verify, "verify", "Check a model's kernels one by one against the reference");
+    add_model_flags();
+    add_picture_flags();
+    add_device_flags();
+  }
+
+  Arguments parse(int argc, const char* const* argv) && {
+    request_.prompt = kSamplePrompt;
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::CallForVersion& version) {
+      return {.help = fmt::format("{}\n", version.what())};
+    } catch (const CLI::CallForHelp&) {
+      return {.help = app_.help()};
+    } catch (const CLI::ParseError& error) {
+      const std::vector<CLI::App*> chosen = app_.get_subcommands();
+      fail(Fault::Input, "{}. See `sfumato {}--help`.", error.what(),
+           chosen.empty() ? "" : chosen[0]->get_name() + " ");
+    }
+    if (app_.get_subcommands().empty()) {
+      fail(Fault::Input, "Give a command: generate, inspect, devices, bench or verify. See `sfumato --help`.");
+    }
+    result_.command = commands_.at(app_.get_subcommands().front());
+    fill_defaults();
+    return std::move(result_);
+  }
+
+ private:
+  /// Takes the flag's long name, for messages, and its value.
+  using Reader = std::function<void(const std::string& flag, const std::string& text)>;
+
+  void fill_defaults() {
+    if (!request_.schedule) request_.schedule = samplers_schedule_;
+    result_.picked_seed = !seed_ && result_.command == Command::Generate;
+    request_.seed = result_.picked_seed ? api::pick_seed() : seed_.value_or(0);
+    if (result_.command == Command::Bench) {
+      request_.steps = request_.steps.value_or(kBenchSteps);
+      request_.count = std::max<int64_t>(request_.batch_size, 1);
+    }
+    if (result_.command != Command::Devices && options_.model.empty()) {
+      fail(Fault::Input, "The model's path is empty. Give a safetensors file or a diffusers folder.");
+    }
+  }
+
+  void add_command(Command command, const char* name, const char* description) {
+    command_ = app_.add_subcommand(name, description);
+    command_->add_flag("--json", result_.json, "Print the result as one JSON object");
+    command_->option_defaults()->take_last();
+    commands_[command_] = command;
+  }
+
+  CLI::Option* add(const std::string& names, const char* value, const char* help, Reader read) {
+    const std::string flag = names.substr(names.find("--"));
+    const auto callback = [flag, read = std::move(read)](const std::string& text) { read(flag, text); };
+    return command_->add_option_function<std::string>(names, callback, help)->type_name(value);
+  }
+
+  template <typename Target>
+  CLI::Option* add_text(const std::string& names, const char* value, Target& target, const char* help) {
+    return add(names, value, help, [&target](auto&, auto& text) { target = text; });
+  }
+
+  template <typename Target>
+  void add_integer(const std::string& names, Target& target, const char* help) {
+    add(names, "N", help, [&target](auto& flag, auto& text) { target = parse_integer(flag, text); });
+  }
+
+  void add_model_flags() {
+    command_->option_defaults()->group("Model");
+    add_text("-m,--model", "PATH", options_.model, "A safetensors file or a diffusers folder")->required();
+    add_text("--vae", "PATH", options_.overrides.vae, "A VAE to use in place of the model's");
+    add("--prediction", "eps|v", "What the model predicts. Default: detected", [this](auto& flag, auto& text) {
+      const bool velocity = parse_choice(flag, text, {"eps", "v"}) == 1;
+      options_.overrides.prediction = velocity ? api::Prediction::Velocity : api::Prediction::Epsilon;
+    });
+    add("--preset", "turbo|none", "Settings for a distilled model. Default: detected", [this](auto& flag, auto& text) {
+      options_.overrides.preset =
+          parse_choice(flag, text, {"turbo", "none"}) == 0 ? api::Preset::Turbo : api::Preset::None;
+    });
+  }
+
+  /// Returns the prompt's.
+  CLI::Option* add_picture_flags() {
+    command_->option_defaults()->group("Picture");
+    CLI::Option* prompt = add_text("-p,--prompt", "TEXT", request_.prompt, "What to draw");
+    add_text("-n,--negative-prompt", "TEXT", request_.negative_prompt, "What to steer away from");
+    add_integer("-W,--width", request_.width, "In pixels. Default: the model's native size");
+    add_integer("-H,--height", request_.height, "In pixels. Default: the model's native size");
+    add("--cfg-scale", "X", "Guidance; 1 or less takes one pass instead of two. Default: 7",
+        [this](auto& flag, auto& text) { request_.guidance = parse_number(flag, text); });
+    add_integer("--clip-skip", request_.clip_skip, "Counted as in AUTOMATIC1111. Default: 1");
+    add_integer("--batch-size", request_.batch_size, "Images sampled at once. Default: 1");
+    add("--seed", "N", "Without one, or with -1, `generate` picks one and prints it",
+        [this](auto& flag, auto& text) { seed_ = parse_seed(flag, text); });
+    return prompt;
+  }
+
+  void add_sampling_flags(const char* default_steps) {
+    add_integer("--steps", request_.steps, default_steps);
+    add("--sampler", "NAME", "euler, euler-a, dpm++2m, ddim or pndm. Default: the folder's, else dpm++2m",
+        [this](auto&, auto& text) {
+          const auto choice = api::parse_sampler(text);
+          request_.sampler = choice.sampler;
+          samplers_schedule_ = choice.schedule;
+        });
+    add("--schedule", "NAME", "leading, trailing, linspace, karras or exponential",
+        [this](auto&, auto& text) { request_.schedule = api::parse_schedule(text); });
+    add("--rng", "cpu|cuda", "cpu gives diffusers' noise and cuda AUTOMATIC1111's. Default: cpu",
+        [this](auto&, auto& text) { request_.rng = api::parse_rng(text); });
+  }
+
+  void add_device_flags() {
+    command_->option_defaults()->group("Device");
+    add("--device", "NAME", "auto or cpu", [this](auto&, auto& text) { options_.device.device = lower_case(text); });
+    add("--target", "NAME", "A narrower instruction set, such as cpu:x86-64-v3",
+        [this](auto&, auto& text) { options_.device.target = lower_case(text); });
+    add_integer("--threads", options_.device.threads, "Default: one for each usable core");
+    add("--precision", "f32", "The arithmetic", [](auto& flag, auto& text) { parse_choice(flag, text, {"f32"}); });
+    add("--weights", "f32|f16|bf16", "How weights are held. Default: as stored", [this](auto& flag, auto& text) {
+      constexpr std::array kTypes = {DType::F32, DType::F16, DType::BF16};
+      options_.weights = kTypes[parse_choice(flag, text, {"f32", "f16", "bf16"})];
+    });
+    add("--max-memory", "SIZE", "Plan within this much, such as 2.5G",
+        [this](auto& flag, auto& text) { options_.max_memory = parse_bytes(flag, text); });
+    add_text("--dump", "DIR", options_.dump, "Write the IR after each pass, and each kernel's source");
+  }
+
+  Arguments result_;
+  api::Options& options_ = result_.options;
+  api::Request& request_ = result_.request;
+  std::optional<uint64_t> seed_;
+  decltype(api::Request::schedule) samplers_schedule_;
+
+  CLI::App app_{"Sfumato compiles Stable Diffusion models for this machine, and runs them.", "sfumato"};
+  /// The one that flags are being added to.
+  CLI::App* command_ = nullptr;
+  std::map<const CLI::App*, Command> commands_;
+};
+
+}  // namespace
+
+Arguments parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+
+}  // namespace sfumato::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "api/types.h"
+
+namespace sfumato::cli {
+
+enum class Command : uint8_t { Help, Generate, Inspect, Devices, Bench, Verify };
+
+/// A command line, understood.
+struct Arguments {
+  Command command = Command::Help;
+  /// What Help prints: the usage or the version.
+  std::string help;
+  /// `options.model` is also the file to inspect.
+  api::Options options;
+  api::Request request;
+  bool picked_seed = false;
+  std::string output;
+  bool json = false;
+  bool profile = false;
+};
+
+/// Fails with Fault::Input on a command line that makes no sense.
+Arguments parse_arguments(int argc, const char* const* argv);
+
+}  // namespace sfumato::cli

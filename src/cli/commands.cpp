@@ -1,0 +1,95 @@
+#include "cli/commands.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+#include <variant>
+
+#include "base/error.h"
+#include "cli/reports.h"
+#include "os/terminal.h"
+
+namespace sfumato::cli {
+namespace {
+
+class Commands {
+ public:
+  Commands(const Arguments& arguments, Console& console) : arguments_(arguments), console_(console) {}
+
+  void run() {
+    switch (arguments_.command) {
+      case Command::Help: return print(arguments_.help);
+      case Command::Generate: return generate();
+      case Command::Inspect:
+        return std::visit([&](const auto& found) { report(found); }, api::inspect(arguments_.options.model));
+      case Command::Devices: return report(api::list_devices());
+      case Command::Bench: return bench();
+      case Command::Verify: return verify();
+    }
+  }
+
+ private:
+  void generate() {
+    api::Listener announcing = listener();
+    // The seed is told once the request is known to be sound, and in time to be of use if it is interrupted.
+    announcing.progress = [this, untold = arguments_.picked_seed](const api::Progress& progress) mutable {
+      if (progress.phase == api::Phase::Text && std::exchange(untold, false)) {
+        console_.say(fmt::format("Seed: {}", arguments_.request.seed));
+      }
+      console_.show(progress);
+    };
+    const api::Generated generated =
+        api::generate_files(arguments_.options, arguments_.request, arguments_.output, announcing,
+                            [&](const api::SavedImage& image) { console_.say("Saved " + image.path.string()); });
+    if (arguments_.json) return print(as_json(generated, warnings_));
+    console_.say(summary_of(generated));
+  }
+
+  void bench() {
+    api::Session session(arguments_.options, listener());
+    report(api::bench(session, arguments_.request, arguments_.profile));
+  }
+
+  void verify() {
+    api::Session session(arguments_.options, listener());
+    const api::Verification verification = api::verify(session, arguments_.request);
+    report(verification);
+    if (verification.passed()) return;
+    const auto& mismatch = *verification.graphs.back().mismatch;
+    fail(Fault::Environment,
+         "{} is the first operation that differs from the reference: {} gave {:.7g} where {:.7g} was expected. Try "
+         "another --target, and please report this with the output of `sfumato devices`.",
+         mismatch.operation, mismatch.kernels, mismatch.actual, mismatch.expected);
+  }
+
+  api::Listener listener() {
+    const auto tell = [this](const api::Message& message) {
+      if (message.kind == api::Message::Kind::Warning) warnings_.push_back(message.text);
+      console_.show(message);
+    };
+    return {.progress = [this](const api::Progress& progress) { console_.show(progress); },
+            .message = tell,
+            .cancelled = os::interrupted};
+  }
+
+  template <typename Result>
+  void report(const Result& result) {
+    print(arguments_.json ? as_json(result) : printable(as_text(result)));
+  }
+
+  void print(std::string_view text) {
+    console_.clear_bar();
+    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
+    fail(Fault::Environment, "Cannot write to standard output: {}.", std::generic_category().message(errno));
+  }
+
+  const Arguments& arguments_;
+  Console& console_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+void run(const Arguments& arguments, Console& console) { Commands(arguments, console).run(); }
+
+}  // namespace sfumato::cli

@@ -1,0 +1,119 @@
+#include "cli/console.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+
+#include "os/terminal.h"
+
+namespace sfumato::cli {
+namespace {
+
+using api::Phase;
+
+constexpr std::chrono::milliseconds kRedrawInterval{100};
+constexpr std::string_view kEraseToEndOfLine = "\x1b[K";
+
+/// A failure to write here has nowhere to be reported.
+void write_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+std::string title_of(const api::Progress& progress) {
+  const std::string which =
+      progress.images > 1 ? fmt::format(" {}/{}", std::min(progress.image + 1, progress.images), progress.images) : "";
+  switch (progress.phase) {
+    case Phase::Compile: return "Compiling";
+    case Phase::Load: return "Loading";
+    case Phase::Probe: return "Probing";
+    case Phase::Text: return "Encoding";
+    case Phase::Sample: return "Sampling" + which;
+    case Phase::Decode: return "Decoding" + which;
+  }
+  return {};
+}
+
+std::string clock_time(double seconds) {
+  const int64_t whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+std::string figures_of(const api::Progress& progress, double seconds) {
+  const bool sampling = progress.phase == Phase::Sample;
+  std::string text =
+      sampling ? fmt::format("{:>{}}/{}", progress.step, std::to_string(progress.steps).size(), progress.steps)
+               : fmt::format("{:3.0f}%", 100 * progress.fraction);
+  if (progress.fraction <= 0 || seconds <= 0) return text;
+  if (sampling) {
+    const double rate = progress.fraction * progress.steps / seconds;
+    text += fmt::format("  {:.{}f} it/s", rate, rate < 0.1 ? 3 : 2);
+  }
+  return text + fmt::format("  {} left", clock_time(seconds * (1 - progress.fraction) / progress.fraction));
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  const std::string valid = api::repair_utf8(text);
+  std::string result;
+  for (size_t at = 0; at < valid.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(valid[at]);
+    if (byte == 0xC2 && static_cast<unsigned char>(valid[at + 1]) < 0xA0) {
+      result += fmt::format("\\u{:04x}", static_cast<unsigned char>(valid[++at]));
+    } else if ((byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += valid[at];
+    }
+  }
+  return result;
+}
+
+std::string progress_line(const api::Progress& progress, double seconds, int columns) {
+  // The bar's length ignores the figures', so that it stays still as they change.
+  constexpr int kFiguresColumns = 38;
+  constexpr int kLongestBar = 40;
+  constexpr int kShortestBar = 5;
+  std::string line = fmt::format("{:<9} ", title_of(progress));
+  const int length = std::min(kLongestBar, columns - static_cast<int>(line.size()) - kFiguresColumns);
+  if (length >= kShortestBar) {
+    const auto filled = static_cast<size_t>(std::clamp(progress.fraction, 0.0, 1.0) * length);
+    line += fmt::format("[{:<{}}] ", std::string(filled, '='), length);
+  }
+  line += figures_of(progress, seconds);
+  return line.substr(0, std::max(columns - 1, 0));
+}
+
+void Console::say(std::string_view line) {
+  clear_bar();
+  write_error(printable(line) + "\n");
+}
+
+void Console::show(const api::Message& message) {
+  say(message.kind == api::Message::Kind::Warning ? "warning: " + message.text : message.text);
+}
+
+void Console::show(const api::Progress& progress) {
+  const Clock::time_point now = Clock::now();
+  const bool entered = !last_ || progress.phase != last_->phase;
+  if (entered || progress.image != last_->image) phase_began_ = now;
+  last_ = progress;
+  if (!entered && now - drawn_ < kRedrawInterval) return;
+  drawn_ = now;
+
+  if (const std::optional<int> columns = os::terminal_width(os::Stream::Error)) {
+    const double seconds = std::chrono::duration<double>(now - phase_began_).count();
+    write_error(fmt::format("\r{}{}", progress_line(progress, seconds, *columns), kEraseToEndOfLine));
+    bar_visible_ = true;
+  } else if (entered) {
+    say(title_of(progress) + "...");
+  }
+}
+
+void Console::clear_bar() {
+  if (bar_visible_) write_error(fmt::format("\r{}", kEraseToEndOfLine));
+  bar_visible_ = false;
+}
+
+}  // namespace sfumato::cli

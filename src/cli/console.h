@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "api/types.h"
+
+namespace sfumato::cli {
+
+/// Valid UTF-8 with no control characters but newline and tab, so that text from a file cannot command a terminal.
+std::string printable(std::string_view text);
+
+/// Such as "Sampling [=====>    ] 12/20  0.31 it/s  0:26 left", in fewer than `columns` columns. `seconds` is how long
+/// the progress so far has taken.
+std::string progress_line(const api::Progress& progress, double seconds, int columns);
+
+/// Standard error: lines of text, and under them a progress bar. Away from a terminal, each phase gets a line instead.
+class Console {
+ public:
+  ~Console() { clear_bar(); }
+
+  void say(std::string_view line);
+  void show(const api::Message& message);
+  void show(const api::Progress& progress);
+  void clear_bar();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<api::Progress> last_;
+  Clock::time_point phase_began_;
+  Clock::time_point drawn_;
+  bool bar_visible_ = false;
+};
+
+}  // namespace sfumato::cli

@@ -1,0 +1,157 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/reports.h"
+
+namespace sfumato::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Paths need not be UTF-8, and JSON must be.
+std::string print(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+template <typename Items, typename Convert>
+Json array_of(const Items& items, const Convert& convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json json_of(const api::Report& report) {
+  const api::Settings& settings = report.settings;
+  const api::Seconds& seconds = report.seconds;
+  return {
+      {"family", report.spec.family},
+      {"prediction", name_of(report.spec.prediction.value)},
+      {"prediction_from", name_of(report.spec.prediction.reason.evidence)},
+      {"preset", name_of(report.spec.preset.value)},
+      {"width", settings.width},
+      {"height", settings.height},
+      {"steps", settings.sampling.steps},
+      {"cfg_scale", settings.guidance},
+      {"sampler", name_of(settings.sampling.sampler)},
+      {"schedule", name_of(settings.sampling.schedule)},
+      {"clip_skip", settings.clip_skip},
+      {"seed", report.request.seed},
+      {"rng", name_of(report.request.rng)},
+      {"batch_size", settings.batch_size},
+      {"device", report.device},
+      {"target", report.target},
+      {"threads", report.threads},
+      {"kernels_compiled", report.kernels_compiled},
+      {"kernels_cached", report.kernels_cached},
+      {"peak_memory_bytes", report.peak_memory_bytes},
+      {"seconds",
+       {{"compile", seconds.compile},
+        {"load", seconds.load},
+        {"probe", seconds.probe},
+        {"text", seconds.text},
+        {"step", seconds.step},
+        {"decode", seconds.decode},
+        {"total", seconds.total}}},
+  };
+}
+
+Json json_of(const api::Profile& profile) {
+  const auto time_of = [&](const api::KernelTime& kernel) -> Json {
+    return {{"name", kernel.name},
+            {"launches", kernel.launches},
+            {"seconds", kernel.seconds},
+            {"gflops", kernel.flops_per_second() / 1e9},
+            {"share_of_peak", kernel.flops_per_second() / profile.peak_flops_per_second}};
+  };
+  const auto graph_of = [&](const api::GraphProfile& graph) {
+    Json json = time_of(graph.total);
+    json["kernels"] = array_of(graph.kernels, time_of);
+    return json;
+  };
+  return {{"peak_gflops", profile.peak_flops_per_second / 1e9}, {"graphs", array_of(profile.graphs, graph_of)}};
+}
+
+}  // namespace
+
+std::string as_json(const api::Generated& generated, const std::vector<std::string>& warnings) {
+  Json json = {
+      {"images", array_of(generated.images, [](const api::SavedImage& image) { return image.path.string(); })},
+      {"seeds", array_of(generated.images, [](const api::SavedImage& image) { return image.seed; })},
+      {"warnings", warnings},
+  };
+  json.update(json_of(generated.report));
+  return print(json);
+}
+
+std::string as_json(const api::Description& description) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json json = {{"kind", name_of(description.kind)},
+               {"format", description.format},
+               {"family", or_null(description.family)},
+               {"parts", Json::object()}};
+  for (const auto& part : description.parts) {
+    json["parts"][part.name] = {{"tensors", part.tensors},
+                                {"parameters", part.parameters},
+                                {"bytes", part.bytes},
+                                {"dtypes", array_of(part.dtypes, [](DType dtype) { return name_of(dtype); })}};
+  }
+  if (const auto& spec = description.spec) {
+    json["prediction"] = name_of(spec->prediction.value);
+    json["native_size"] = spec->native_size.value;
+    json["preset"] = name_of(spec->preset.value);
+    for (const auto& [name, value, reason] : api::facts_of(*spec)) {
+      json["facts"][name] = {{"value", value}, {"evidence", name_of(reason.evidence)}, {"source", reason.source}};
+    }
+  }
+  json["problem"] = or_null(description.problem);
+  json["metadata"] = description.metadata;
+  return print(json);
+}
+
+std::string as_json(const api::ImageDescription& image) {
+  return print({{"kind", "image"},
+                {"format", "png"},
+                {"width", image.width},
+                {"height", image.height},
+                {"parameters", image.parameters ? Json(*image.parameters) : Json()}});
+}
+
+std::string as_json(const api::DeviceList& devices) {
+  const auto usable = [](const api::DeviceInfo& device) -> Json {
+    return {{"name", device.name},
+            {"description", device.description},
+            {"available_memory_bytes", device.available_memory},
+            {"target", device.target},
+            {"targets", device.targets}};
+  };
+  const auto unavailable = [](const api::UnavailableBackEnd& back_end) -> Json {
+    return {{"name", back_end.name}, {"reason", back_end.reason}};
+  };
+  return print(
+      {{"devices", array_of(devices.usable, usable)}, {"unavailable", array_of(devices.unavailable, unavailable)}});
+}
+
+std::string as_json(const api::Benchmark& benchmark) {
+  Json json = json_of(benchmark.report);
+  if (benchmark.profile) json["profile"] = json_of(*benchmark.profile);
+  return print(json);
+}
+
+std::string as_json(const api::Verification& verification) {
+  const auto graph_of = [](const api::GraphCheck& check) -> Json {
+    return {{"name", check.graph}, {"operations", check.operations}, {"worst_error", check.worst_error}};
+  };
+  Json json = {{"passed", verification.passed()},
+               {"device", verification.device},
+               {"tolerance", api::Verification::kTolerance},
+               {"graphs", array_of(verification.graphs, graph_of)},
+               {"mismatch", nullptr}};
+  if (!verification.passed()) {
+    const auto& mismatch = *verification.graphs.back().mismatch;
+    json["mismatch"] = {{"operation", mismatch.operation},
+                        {"kernels", mismatch.kernels},
+                        {"error", mismatch.error},
+                        {"expected", mismatch.expected},
+                        {"actual", mismatch.actual}};
+  }
+  return print(json);
+}
+
+}  // namespace sfumato::cli

@@ -1,0 +1,143 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/byte_count.h"
+#include "cli/reports.h"
+
+namespace sfumato::cli {
+namespace {
+
+/// Two columns, the first as wide as it needs to be.
+class Fields {
+ public:
+  template <typename... Args>
+  void add(std::string name, fmt::format_string<Args...> format, Args&&... args) {
+    width_ = std::max(width_, name.size());
+    rows_.emplace_back(std::move(name), fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  std::string text() const {
+    std::string result;
+    for (const auto& [name, value] : rows_) result += fmt::format("{:<{}}  {}\n", name, width_, value);
+    return result;
+  }
+
+ private:
+  std::vector<std::pair<std::string, std::string>> rows_;
+  size_t width_ = 0;
+};
+
+std::string describe(const api::Report& report) {
+  const api::Settings& settings = report.settings;
+  return fmt::format("{}x{}, {} {} of {} ({}), {}", settings.width, settings.height, settings.sampling.steps,
+                     settings.sampling.steps == 1 ? "step" : "steps", name_of(settings.sampling.sampler),
+                     name_of(settings.sampling.schedule),
+                     settings.guided() ? fmt::format("guidance {}", settings.guidance) : "no guidance");
+}
+
+/// Metadata can hold a thumbnail or a whole training log.
+std::string abridge(const std::string& value) {
+  size_t end = std::min<size_t>(value.find('\n'), 100);
+  if (end >= value.size()) return value;
+  while (end > 0 && (value[end] & 0xC0) == 0x80) --end;
+  return value.substr(0, end) + "...";
+}
+
+std::string profile_table(const api::GraphProfile& graph, double peak) {
+  size_t width = graph.total.name.size();
+  for (const api::KernelTime& kernel : graph.kernels) width = std::max(width, kernel.name.size());
+  const auto row = [&](std::string_view name, const api::KernelTime& kernel) {
+    const double rate = kernel.flops_per_second();
+    return fmt::format("{:<{}} {:>9} {:>10.1f} {:>6.1f}% {:>8.1f} {:>7.0f}%\n", name, width, kernel.launches,
+                       1e3 * kernel.seconds, 100 * kernel.seconds / graph.total.seconds, rate / 1e9, 100 * rate / peak);
+  };
+  std::string table = fmt::format("\n{:<{}} {:>9} {:>10} {:>7} {:>8} {:>8}\n", graph.total.name, width, "launches",
+                                  "ms", "time", "GFLOP/s", "of peak");
+  for (const api::KernelTime& kernel : graph.kernels) table += row(kernel.name, kernel);
+  return table + row("total", graph.total);
+}
+
+}  // namespace
+
+std::string summary_of(const api::Generated& generated) {
+  const size_t images = generated.images.size();
+  return fmt::format("Drew {} {} in {:.1f} s: {}.", images, images == 1 ? "image" : "images",
+                     generated.report.seconds.total, describe(generated.report));
+}
+
+std::string as_text(const api::Description& description) {
+  Fields fields;
+  fields.add("kind", "{} ({})", name_of(description.kind), description.format);
+  if (!description.family.empty()) fields.add("family", "{}", description.family);
+  for (const auto& part : description.parts) {
+    std::vector<std::string_view> dtypes(part.dtypes.size());
+    std::ranges::transform(part.dtypes, dtypes.begin(), [](DType dtype) { return name_of(dtype); });
+    fields.add(part.name, "{} tensors, {:.1f} M parameters, {}, {}", part.tensors, part.parameters / 1e6,
+               format_bytes(part.bytes), fmt::join(dtypes, " and "));
+  }
+  if (description.spec) {
+    for (auto& [name, value, reason] : api::facts_of(*description.spec)) {
+      std::ranges::replace(name, '_', ' ');
+      fields.add(name, "{}, from {}", value, reason.source);
+    }
+  }
+  if (!description.problem.empty()) fields.add("cannot draw", "{}", description.problem);
+
+  std::string text = fields.text();
+  if (!description.metadata.empty()) text += "metadata\n";
+  for (const auto& [key, value] : description.metadata) text += fmt::format("  {}: {}\n", abridge(key), abridge(value));
+  return text;
+}
+
+std::string as_text(const api::ImageDescription& image) {
+  return fmt::format(
+      "A {}x{} PNG image{}\n", image.width, image.height,
+      image.parameters ? ", whose parameters text is:\n\n" + *image.parameters : " with no parameters text.");
+}
+
+std::string as_text(const api::DeviceList& devices) {
+  Fields fields;
+  for (const api::DeviceInfo& device : devices.usable) {
+    fields.add(device.name, "{}, {} available", device.description, format_bytes(device.available_memory));
+    fields.add("", "targets: {}; the default is {}", fmt::join(device.targets, ", "), device.target);
+  }
+  for (const auto& [name, reason] : devices.unavailable) fields.add(name, "unavailable: {}", reason);
+  return fields.text();
+}
+
+std::string as_text(const api::Benchmark& benchmark) {
+  const api::Report& report = benchmark.report;
+  const api::Seconds& seconds = report.seconds;
+  Fields fields;
+  fields.add("device", "{}", report.device);
+  fields.add("request", "{}, {}, batch of {}", report.spec.family, describe(report), report.settings.batch_size);
+  fields.add("compile", "{:.3f} s ({} kernels compiled, {} cached)", seconds.compile, report.kernels_compiled,
+             report.kernels_cached);
+  fields.add("load", "{:.3f} s", seconds.load);
+  if (seconds.probe > 0) fields.add("probe", "{:.3f} s", seconds.probe);
+  fields.add("text", "{:.3f} s", seconds.text);
+  fields.add("step", "{:.3f} s (median)", seconds.step);
+  fields.add("decode", "{:.3f} s", seconds.decode);
+  fields.add("total", "{:.3f} s", seconds.total);
+  fields.add("peak memory", "{}", format_bytes(report.peak_memory_bytes));
+  if (!benchmark.profile) return fields.text();
+
+  const double peak = benchmark.profile->peak_flops_per_second;
+  fields.add("device peak", "{:.1f} GFLOP/s", peak / 1e9);
+  std::string text = fields.text();
+  for (const api::GraphProfile& graph : benchmark.profile->graphs) text += profile_table(graph, peak);
+  return text;
+}
+
+std::string as_text(const api::Verification& verification) {
+  Fields fields;
+  fields.add("device", "{}", verification.device);
+  for (const api::GraphCheck& check : verification.graphs) {
+    fields.add(check.graph, "{} operations checked, worst error {:.1e}", check.operations, check.worst_error);
+  }
+  const std::string verdict = fmt::format("Every operation is within {} of the reference.\n", verification.kTolerance);
+  return fields.text() + (verification.passed() ? verdict : "");
+}
+
+}  // namespace sfumato::cli

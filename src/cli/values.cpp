@@ -1,0 +1,69 @@
+#include "cli/values.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace sfumato::cli {
+namespace {
+
+template <typename Number>
+std::optional<Number> read_whole(std::string_view text) {
+  Number value{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+int64_t parse_integer(std::string_view flag, std::string_view text) {
+  if (const auto value = read_whole<int64_t>(text)) return *value;
+  fail(Fault::Input, "{} needs a whole number in its range, not '{}'.", flag, text);
+}
+
+double parse_number(std::string_view flag, std::string_view text) {
+  if (const auto value = read_whole<double>(text); value && std::isfinite(*value)) return *value;
+  fail(Fault::Input, "{} needs a number such as 7.5, not '{}'.", flag, text);
+}
+
+std::optional<uint64_t> parse_seed(std::string_view flag, std::string_view text) {
+  if (text == "-1") return std::nullopt;
+  if (const auto value = read_whole<uint64_t>(text)) return value;
+  fail(Fault::Input, "{} needs a whole number from 0 to 2^64 - 1, or -1 for a random one, not '{}'.", flag, text);
+}
+
+uint64_t parse_bytes(std::string_view flag, std::string_view text) {
+  constexpr std::string_view kUnits = "kmgt";
+  const std::string lowered = lower_case(text);
+  const size_t unit_at = std::min(lowered.find_first_of(kUnits), lowered.size());
+  const std::string_view digits = std::string_view(lowered).substr(0, unit_at);
+  const std::string_view unit = std::string_view(lowered).substr(unit_at);
+
+  const std::optional<double> number = read_whole<double>(digits.substr(0, digits.find_last_not_of(' ') + 1));
+  const bool unit_is_known = unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib";
+  const int power = unit.empty() ? 0 : static_cast<int>(kUnits.find(unit.front())) + 1;
+  const double bytes = std::ldexp(number.value_or(0), 10 * power);
+  if (unit_is_known && bytes >= 1 && bytes < 0x1p63) return static_cast<uint64_t>(bytes);
+  fail(Fault::Input, "{} needs a size such as 2.5G or 800M, not '{}'.", flag, text);
+}
+
+size_t parse_choice(std::string_view flag, std::string_view text, std::initializer_list<std::string_view> choices) {
+  const auto* const found = std::ranges::find(choices, lower_case(text));
+  if (found != choices.end()) return found - choices.begin();
+  fail(Fault::Input, "{} '{}' is not one that Sfumato has. Use {}.", flag, text, fmt::join(choices, " or "));
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lowered(text);
+  for (char& c : lowered) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lowered;
+}
+
+}  // namespace sfumato::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace sfumato::cli {
+
+// Each reads the whole of one flag's value, in decimal, or fails with a message that names the flag.
+
+int64_t parse_integer(std::string_view flag, std::string_view text);
+double parse_number(std::string_view flag, std::string_view text);
+/// Nothing for -1, which asks for a random one.
+std::optional<uint64_t> parse_seed(std::string_view flag, std::string_view text);
+/// Such as "2.5G", "800M" or "3GiB". Units are powers of 1024.
+uint64_t parse_bytes(std::string_view flag, std::string_view text);
+/// The index of the choice, in any letter case.
+size_t parse_choice(std::string_view flag, std::string_view text, std::initializer_list<std::string_view> choices);
+
+std::string lower_case(std::string_view text);
+
+}  // namespace sfumato::cli

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/parallel.h"
+#include "checkpoint/checkpoint.h"
+#include "compiler/compiler.h"
+#include "kernel/toolchain.h"
+#include "runtime/executor.h"
+#include "text/tokenizer.h"
+#include "weights/store.h"
+
+namespace sfumato::pipeline {
+
+/// What the core is handed. It all outlives the model.
+struct Host {
+  runtime::Device& device;
+  kernel::Toolchain& toolchain;
+  Workers& workers;
+  const text::Unicode& unicode;
+  /// What the host itself needs out of the memory that the device has.
+  uint64_t reserved_bytes = 0;
+};
+
+struct ModelOptions {
+  compiler::Options compiler;
+  std::optional<uint64_t> max_memory;
+};
+
+/// Says who should watch a program, each time that one is made ready to run.
+using Observe = std::function<runtime::Observer*(const compiler::Compilation&)>;
+
+/// The parts of a model whose weights are loaded and freed together.
+enum Component : uint8_t { kTextEncoders, kDenoiser, kDecoder, kComponentCount };
+
+/// A checkpoint on a device: what is kept from one Generation to the next. It serves one at a time.
+struct Model {
+  Model(const Host& host_given, checkpoint::Checkpoint opened, ModelOptions options_given = {})
+      : host(host_given), checkpoint(std::move(opened)), options(std::move(options_given)), tokenizer(host.unicode) {}
+
+  Host host;
+  /// Its spec is settled by the first Generation, if that takes a probe.
+  checkpoint::Checkpoint checkpoint;
+  ModelOptions options;
+  text::Tokenizer tokenizer;
+  /// Null until first needed, and after eviction.
+  std::array<std::unique_ptr<weights::Store>, kComponentCount> weights;
+  /// Where results come back to. It is here so that a download under way outlives a cancelled Generation.
+  std::vector<float> downloaded;
+};
+
+}  // namespace sfumato::pipeline

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace sfumato::pipeline {
+
+enum class Phase : uint8_t { Compile, Load, Probe, Text, Sample, Decode };
+
+struct Progress {
+  Phase phase = Phase::Compile;
+  /// From 0 to 1, through the phase. Sampling starts again for each batch, and decoding for each image.
+  double fraction = 0;
+  /// Passes of the denoiser: those finished for this batch, and all that it takes.
+  int64_t step = 0;
+  int64_t steps = 0;
+  /// Images finished, and asked for.
+  int64_t image = 0;
+  int64_t images = 0;
+};
+
+struct Image {
+  /// Its place in the request, from 0.
+  int64_t index = 0;
+  uint64_t seed = 0;
+  int64_t width = 0;
+  int64_t height = 0;
+  /// Rows from the top, three bytes to a pixel.
+  std::vector<uint8_t> rgb;
+};
+
+}  // namespace sfumato::pipeline
