@@ -1,0 +1,17 @@
+#pragma once
+
+#include "checkpoint/model_spec.h"
+#include "checkpoint/part_reader.h"
+
+// Each reads a part block by block, takes its tensors, and fills in all of its spec that shapes can tell.
+namespace sfumato::checkpoint {
+
+/// Shapes give only the sum of `pooled_width` and `size_features`, which is returned in the latter.
+UNetSpec read_unet(PartReader& reader);
+VaeSpec read_vae(PartReader& reader);
+TextEncoderSpec read_text_encoder(PartReader& reader, bool is_pooled);
+
+/// Takes nothing, so it can tell a VAE of another architecture from a damaged one.
+int64_t latent_channels(const PartReader& vae);
+
+}  // namespace sfumato::checkpoint

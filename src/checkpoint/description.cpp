@@ -1,0 +1,100 @@
+#include "checkpoint/description.h"
+
+#include <algorithm>
+#include <array>
+
+#include "checkpoint/reading.h"
+
+namespace sfumato::checkpoint {
+namespace {
+
+/// Adds up tensors by part, keeping parts in the order in which they are announced.
+class Tally {
+ public:
+  void announce(std::string_view part) { totals_for(part); }
+
+  void add(std::string_view part, const TensorInfo& tensor) {
+    Totals& totals = totals_for(part);
+    const uint64_t bytes = formats::byte_count(tensor);
+    const auto parameters = static_cast<int64_t>(bytes / size_of(tensor.dtype));
+    totals.summary.tensors += 1;
+    totals.summary.parameters += parameters;
+    totals.summary.bytes += bytes;
+    totals.by_dtype[tensor.dtype] += parameters;
+  }
+
+  std::vector<PartSummary> finish() && {
+    std::vector<PartSummary> parts;
+    for (Totals& totals : totals_) {
+      if (totals.summary.tensors == 0) continue;
+      std::vector<DType>& dtypes = totals.summary.dtypes;
+      for (const auto& [dtype, parameters] : totals.by_dtype) dtypes.push_back(dtype);
+      std::ranges::sort(dtypes, {}, [&](DType dtype) { return std::pair(-totals.by_dtype[dtype], dtype); });
+      parts.push_back(std::move(totals.summary));
+    }
+    return parts;
+  }
+
+ private:
+  struct Totals {
+    PartSummary summary;
+    std::map<DType, int64_t> by_dtype;
+  };
+
+  Totals& totals_for(std::string_view part) {
+    const auto found = std::ranges::find_if(totals_, [&](const Totals& totals) { return totals.summary.name == part; });
+    return found != totals_.end() ? *found : totals_.emplace_back(Totals{{.name = std::string(part)}});
+  }
+
+  std::vector<Totals> totals_;
+};
+
+std::string_view part_in_single_file(const Reading& reading, std::string_view tensor) {
+  if (reading.identity.kind != Kind::Model) return name_of(reading.identity.kind);
+  const Sources& sources = reading.sources;
+  const auto holds = [&](const Part& part) { return part.found() && tensor.starts_with(part.naming->prefix()); };
+  if (tensor.starts_with("model_ema.")) return "ema";
+  if (holds(sources.text_encoders[0])) return kTextEncoderNames[0];
+  if (holds(sources.text_encoders[1])) return kTextEncoderNames[1];
+  if (holds(sources.vae)) return "vae";
+  if (sources.unet.found()) return holds(sources.unet) ? "unet" : "other";
+  return tensor.starts_with("text_encoders.") ? kTextEncoderNames[0] : "transformer";
+}
+
+std::vector<PartSummary> summarize(const Reading& reading) {
+  Tally tally;
+  for (const char* part : {"unet", "transformer", kTextEncoderNames[0], kTextEncoderNames[1], "vae", "ema"}) {
+    tally.announce(part);
+  }
+  const auto add = [&](std::string_view part, std::string_view name, const formats::StoredTensor& tensor) {
+    tally.add(name.ends_with("position_ids") ? "other" : part, tensor.info);
+  };
+  for (const auto& [part, archive] : reading.sources.subfolders) {
+    for (const auto& [name, tensor] : archive->tensors) add(part, name, tensor);
+  }
+  if (!reading.sources.is_pipeline_folder) {
+    for (const auto& [name, tensor] : reading.sources.main->tensors)
+      add(part_in_single_file(reading, name), name, tensor);
+  }
+  return std::move(tally).finish();
+}
+
+}  // namespace
+
+std::string_view name_of(Kind kind) {
+  constexpr std::array kNames{"model", "lora", "controlnet", "vae", "text-encoder", "embedding", "unknown"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+Description describe(const Files& files, const std::string& path, const Overrides& overrides) {
+  const Reading reading = read_model(files, path, overrides);
+  return {.kind = reading.identity.kind,
+          .format = files.kind(path) == Files::Kind::Folder ? "diffusers" : "safetensors",
+          .family = reading.identity.label,
+          .parts = summarize(reading),
+          .metadata = reading.sources.main ? reading.sources.main->metadata : formats::Metadata(),
+          .spec = reading.spec,
+          .problem = reading.verdict.problem()};
+}
+
+}  // namespace sfumato::checkpoint

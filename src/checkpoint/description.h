@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/dtype.h"
+#include "checkpoint/checkpoint.h"
+
+namespace sfumato::checkpoint {
+
+enum class Kind : uint8_t { Model, Lora, ControlNet, Vae, TextEncoder, Embedding, Unknown };
+
+/// "model", "lora", "controlnet", "vae", "text-encoder", "embedding" or "unknown".
+std::string_view name_of(Kind kind);
+
+struct PartSummary {
+  /// "unet", "text_encoder", "text_encoder_2", "vae", "ema" or "other"; for a file that is not a model, its kind.
+  std::string name;
+  int64_t tensors = 0;
+  int64_t parameters = 0;
+  uint64_t bytes = 0;
+  /// The one with most parameters first.
+  std::vector<DType> dtypes;
+};
+
+/// What a file or folder is, whether or not Sfumato can draw with it.
+struct Description {
+  Kind kind = Kind::Unknown;
+  /// "safetensors" or "diffusers".
+  std::string format;
+  /// A ModelSpec's family, or another such as "sd3" or "flux". For an adapter, the one it is for. May be empty.
+  std::string family;
+  std::vector<PartSummary> parts;
+  std::map<std::string, std::string, std::less<>> metadata;
+  /// For models with a Stable Diffusion UNet. If there is a `problem`, parts of it may be empty.
+  std::optional<ModelSpec> spec;
+  /// The message that `open` would fail with, or empty.
+  std::string problem;
+};
+
+/// Fails only if the files cannot be read: missing, truncated, or not safetensors.
+Description describe(const Files& files, const std::string& path, const Overrides& overrides = {});
+
+}  // namespace sfumato::checkpoint

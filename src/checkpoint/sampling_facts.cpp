@@ -1,0 +1,216 @@
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+#include "checkpoint/facts.h"
+#include "formats/json.h"
+
+namespace sfumato::checkpoint {
+namespace {
+
+std::string metadata(const Sources& sources, std::string_view key) {
+  const auto found = sources.main->metadata.find(key);
+  return found == sources.main->metadata.end() ? "" : found->second;
+}
+
+Reason metadata_reason(std::string_view key) { return {Evidence::Metadata, fmt::format("the metadata {}", key)}; }
+
+/// SD-Turbo is the one SD 2 model that was saved by SDXL's code.
+std::optional<Reason> sd_turbo_marker(Family family, const Sources& sources) {
+  const Part& encoder = sources.text_encoders[0];
+  if (family != Family::Sd2 || !encoder.found() || !encoder.naming->prefix().starts_with("conditioner.")) return {};
+  return Reason{Evidence::Marker, "SD-Turbo's names for the text encoder"};
+}
+
+std::optional<Prediction> prediction_named(std::string_view name) {
+  if (name == "eps" || name == "epsilon" || name.ends_with(".EpsScaling")) return Prediction::Epsilon;
+  if (name == "v" || name == "v_prediction" || name.ends_with(".VScaling")) return Prediction::Velocity;
+  return std::nullopt;
+}
+
+/// In a config, saying nothing means eps.
+Fact<Prediction> stated_prediction(const Config& config, std::string_view key, Verdict& verdict) {
+  const std::optional<Prediction> prediction = prediction_named(config.text(key).value_or("eps"));
+  if (!prediction) config.refuse(key, verdict);
+  return {prediction.value_or(Prediction::Epsilon), config.reason()};
+}
+
+Fact<Prediction> decide_prediction(Family family, const Sources& sources, const Overrides& overrides,
+                                   Verdict& verdict) {
+  constexpr std::string_view kScaling = "model.params.denoiser_config.params.scaling_config.target";
+  if (overrides.prediction) return {*overrides.prediction, {Evidence::Flag, "--prediction"}};
+  if (sources.scheduler.exists()) return stated_prediction(sources.scheduler, "prediction_type", verdict);
+  if (sources.sidecar.has("model.params")) {
+    return stated_prediction(sources.sidecar,
+                             sources.sidecar.has(kScaling) ? kScaling : "model.params.parameterization", verdict);
+  }
+  if (sources.main->tensors.contains("v_pred")) {
+    return {Prediction::Velocity, {Evidence::Marker, "the marker tensor v_pred"}};
+  }
+  for (const char* key : {"modelspec.prediction_type", "modelspec.predict_key"}) {
+    if (const auto prediction = prediction_named(metadata(sources, key))) return {*prediction, metadata_reason(key)};
+  }
+  if (const auto marker = sd_turbo_marker(family, sources)) return {Prediction::Epsilon, *marker};
+  if (family != Family::Sd2) return {Prediction::Epsilon};
+  return {Prediction::Epsilon, {Evidence::ProbePending, "a guess, until the UNet is probed before drawing"}};
+}
+
+Fact<NoiseSchedule> decide_noise(const Sources& sources, Verdict& verdict) {
+  constexpr int64_t kLeastTimesteps = 2;
+  if (const Config& config = sources.scheduler; config.exists()) {
+    const std::string name = config.text("_class_name").value_or("");
+    if (name.starts_with("EDM") || name.starts_with("FlowMatch")) config.refuse("_class_name", verdict);
+    config.require({{"rescale_betas_zero_snr", "false"}, {"trained_betas", ""}}, verdict);
+    const std::string curve = config.text("beta_schedule").value_or("linear");
+    if (curve != "linear" && curve != "scaled_linear") config.refuse("beta_schedule", verdict);
+    return {{curve == "linear" ? NoiseSchedule::Curve::Linear : NoiseSchedule::Curve::ScaledLinear,
+             config.real("beta_start", 1).value_or(0.0001), config.real("beta_end", 1).value_or(0.02),
+             config.integer("num_train_timesteps", kLeastTimesteps).value_or(1000)},
+            config.reason()};
+  }
+  const Config& sidecar = sources.sidecar;
+  sidecar.require({{"model.params.beta_schedule", "linear"}}, verdict);  // The original code's name for ScaledLinear.
+  NoiseSchedule noise;
+  if (!sidecar.has("model.params.linear_start")) return {noise};
+  noise.beta_start = sidecar.real("model.params.linear_start", 1).value_or(noise.beta_start);
+  noise.beta_end = sidecar.real("model.params.linear_end", 1).value_or(noise.beta_end);
+  noise.timesteps = sidecar.integer("model.params.timesteps", kLeastTimesteps).value_or(noise.timesteps);
+  return {noise, sidecar.reason()};
+}
+
+/// A config keeps the settings of the classes that it was converted from, and each class reads only its own.
+SchedulerSpec read_scheduler(const Config& config, Family family) {
+  SchedulerSpec spec{.file = config.file(), .class_name = config.text("_class_name").value_or("")};
+  const bool is_ddim = spec.class_name == "DDIMScheduler";
+  const bool is_pndm = spec.class_name == "PNDMScheduler";
+  const bool is_euler = spec.class_name == "EulerDiscreteScheduler";
+  const bool is_dpm = spec.class_name == "DPMSolverMultistepScheduler";
+
+  spec.states_spacing = config.has("timestep_spacing");
+  spec.timestep_spacing = config.text("timestep_spacing").value_or(is_ddim || is_pndm ? "leading" : "linspace");
+  spec.set_alpha_to_one = config.flag("set_alpha_to_one").value_or(is_ddim);
+  spec.karras_sigmas = (is_euler || is_dpm) && config.flag("use_karras_sigmas").value_or(false);
+  spec.exponential_sigmas = (is_euler || is_dpm) && config.flag("use_exponential_sigmas").value_or(false);
+  // diffusers' pipeline for SD 1 and 2 forces an offset of 1 and no clipping, to repair old configs. SDXL's does not.
+  spec.steps_offset = is_xl(family) ? config.integer("steps_offset", 0, 1).value_or(0) : 1;
+
+  std::optional<std::string> unmet;
+  if (is_ddim) {
+    unmet = config.unmet({{"thresholding", "false"}});
+    if (is_xl(family) && config.flag("clip_sample").value_or(true)) unmet = "clip_sample is true";
+  } else if (is_pndm && !config.flag("skip_prk_steps").value_or(false)) {
+    unmet = "skip_prk_steps is false";
+  } else if (is_euler) {
+    unmet = config.unmet({{"interpolation_type", "linear"},
+                          {"timestep_type", "discrete"},
+                          {"final_sigmas_type", "zero"},
+                          {"use_beta_sigmas", "false"},
+                          {"sigma_min", ""},
+                          {"sigma_max", ""}});
+  } else if (is_dpm) {
+    unmet = config.unmet({{"algorithm_type", "dpmsolver++"},
+                          {"solver_order", "2"},
+                          {"solver_type", "midpoint"},
+                          {"thresholding", "false"},
+                          {"final_sigmas_type", "zero"},
+                          {"lambda_min_clipped", "-Infinity"},
+                          {"use_beta_sigmas", "false"},
+                          {"use_flow_sigmas", "false"},
+                          {"use_lu_lambdas", "false"}});
+  }
+  if (spec.timestep_spacing != "leading" && spec.timestep_spacing != "trailing" &&
+      spec.timestep_spacing != "linspace") {
+    unmet = config.unmet({{"timestep_spacing", ""}});
+  }
+  spec.unsupported = unmet.value_or("");
+  return spec;
+}
+
+/// As a word of its own, in any letter case: "sd_xl_turbo_1.0" and "dreamshaperXL_v21TurboDPMSDE", not "turbofan".
+bool mentions_turbo(std::string_view text) {
+  constexpr std::string_view kWord = "turbo";
+  for (; text.size() >= kWord.size(); text.remove_prefix(1)) {
+    const auto lower = [](unsigned char c) { return std::tolower(c); };
+    const bool goes_on =
+        text.size() > kWord.size() && std::islower(static_cast<unsigned char>(text[kWord.size()])) != 0;
+    if (!goes_on && std::ranges::equal(text.substr(0, kWord.size()), kWord, {}, lower)) return true;
+  }
+  return false;
+}
+
+/// The file's or folder's own name or, in the Hugging Face cache, its repository's.
+std::string_view model_name(std::string_view path) {
+  const std::string_view name = base_name(path);
+  const size_t repository = path.rfind("models--");
+  if (mentions_turbo(name) || repository == std::string_view::npos) return name;
+  return path.substr(repository, path.find_first_of("/\\", repository) - repository);
+}
+
+std::optional<int64_t> configured_size(const ModelSpec& spec, const Config& unet) {
+  std::optional<int64_t> cells = unet.integer(unet.has("sample_size.0") ? "sample_size.0" : "sample_size");
+  if (!cells || spec.vae.up.empty()) return std::nullopt;
+  // Configs from before diffusers 0.9 may say 32 by mistake, and diffusers corrects them.
+  const std::string version = unet.text("_diffusers_version").value_or("");
+  if (version.size() > 3 && version.starts_with("0.") && version[2] < '9' && version[3] == '.') {
+    cells = std::max<int64_t>(*cells, 64);
+  }
+  return *cells * spec.vae.factor();
+}
+
+Fact<Preset> decide_preset(const ModelSpec& spec, Family family, const Sources& sources, const Overrides& overrides) {
+  if (overrides.preset) return {*overrides.preset, {Evidence::Flag, "--preset"}};
+  if (mentions_turbo(base_name(sources.index.text("_name_or_path").value_or("")))) {
+    return {Preset::Turbo, sources.index.reason()};
+  }
+  // No other SDXL model is meant for 512 pixels and trailing steps.
+  if (family == Family::Sdxl && spec.scheduler && spec.scheduler->timestep_spacing == "trailing" &&
+      configured_size(spec, sources.unet.config) == 512) {
+    return {Preset::Turbo, sources.scheduler.reason()};
+  }
+  if (const auto marker = sd_turbo_marker(family, sources)) return {Preset::Turbo, *marker};
+  for (const char* key : {"modelspec.architecture", "modelspec.title"}) {
+    if (mentions_turbo(metadata(sources, key))) return {Preset::Turbo, metadata_reason(key)};
+  }
+  if (mentions_turbo(model_name(sources.path))) return {Preset::Turbo, {Evidence::FileName, "the model's name"}};
+  return {Preset::None};
+}
+
+/// The side of the square with the area of "1216x832", to a multiple of 8.
+std::optional<int64_t> side_of_resolution(std::string_view resolution) {
+  const size_t cross = resolution.find('x');
+  const std::optional<double> width = formats::parse_number(resolution.substr(0, cross));
+  const std::optional<double> height = formats::parse_number(resolution.substr(cross + 1));
+  const double side = std::sqrt(width.value_or(0) * height.value_or(0));
+  return side >= 8 && side <= 4096 ? std::optional<int64_t>(std::lround(side / 8) * 8) : std::nullopt;
+}
+
+Fact<int64_t> decide_native_size(const ModelSpec& spec, Family family, const Sources& sources) {
+  const Fact<int64_t> turbo{512, spec.preset.reason};
+  const bool is_turbo = spec.preset.value == Preset::Turbo;
+  if (is_turbo && turbo.reason.evidence == Evidence::Flag) return turbo;
+  if (const auto size = configured_size(spec, sources.unet.config)) return {*size, sources.unet.config.reason()};
+  if (const auto size = side_of_resolution(metadata(sources, "modelspec.resolution"))) {
+    return {*size, metadata_reason("modelspec.resolution")};
+  }
+  if (is_turbo) return turbo;
+  if (family == Family::Sd2) return {sd2_native_size(spec.prediction.value), spec.prediction.reason};
+  return {is_xl(family) ? 1024 : 512};
+}
+
+}  // namespace
+
+void decide_sampling(ModelSpec& spec, Family family, const Sources& sources, const Overrides& overrides,
+                     Verdict& verdict) {
+  spec.noise = decide_noise(sources, verdict);
+  spec.prediction = decide_prediction(family, sources, overrides, verdict);
+  if (sources.scheduler.exists()) spec.scheduler = read_scheduler(sources.scheduler, family);
+  spec.preset = decide_preset(spec, family, sources, overrides);
+  spec.native_size = decide_native_size(spec, family, sources);
+
+  spec.zero_negative = {is_xl(family)};
+  if (const auto zeros = sources.index.flag("force_zeros_for_empty_prompt"); zeros && is_xl(family)) {
+    spec.zero_negative = {*zeros, sources.index.reason()};
+  }
+}
+
+}  // namespace sfumato::checkpoint

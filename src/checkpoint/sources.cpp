@@ -1,0 +1,179 @@
+#include "checkpoint/sources.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "formats/json.h"
+
+namespace sfumato::checkpoint {
+namespace {
+
+using formats::Archive;
+using ArchivePtr = std::shared_ptr<const Archive>;
+
+constexpr std::string_view kSeparators = "/\\";
+constexpr std::array kWeightStems{"diffusion_pytorch_model", "model"};
+
+std::string join(std::string_view folder, std::string_view name) {
+  return fmt::format("{}{}{}", folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
+}
+
+bool is_file(const Files& files, const std::string& path) { return files.kind(path) == Files::Kind::File; }
+
+Config read_config(const Files& files, const std::string& path) {
+  return is_file(files, path) ? Config(path, formats::read_json_settings(*files.open(path))) : Config();
+}
+
+ArchivePtr read_archive(const Files& files, const std::string& path) {
+  return std::make_shared<Archive>(formats::read_safetensors(files.open(path)));
+}
+
+ArchivePtr read_shards(const Files& files, const std::string& folder, const std::string& index) {
+  std::set<std::string> names;
+  for (const auto& [key, name] : formats::read_json_settings(*files.open(index))) {
+    if (key.starts_with("weight_map.")) names.insert(name);
+  }
+  if (names.empty()) fail(Fault::Input, "{} is damaged: it has no weight_map. Download it again.", index);
+  auto whole = std::make_shared<Archive>(Archive{.name = index});
+  for (const std::string& name : names) {
+    if (name.find_first_of(kSeparators) != std::string::npos || !is_file(files, join(folder, name))) {
+      fail(Fault::Input, "{} lists the shard {}, which is not in {}. Download it there.", index,
+           formats::json_string(name), folder);
+    }
+    Archive shard = formats::read_safetensors(files.open(join(folder, name)));
+    whole->tensors.merge(shard.tensors);
+    whole->metadata.merge(shard.metadata);
+    if (!shard.tensors.empty()) {
+      fail(Fault::Input, "{} repeats tensor {} of another shard. Download the shards again.", shard.name,
+           formats::json_string(shard.tensors.begin()->first));
+    }
+  }
+  return whole;
+}
+
+/// Prefers the plain weights to the fp16 variant, as diffusers does, but a clone may have fetched only one of them
+/// and hold a pointer in place of the other.
+ArchivePtr read_weights(const Files& files, const std::string& folder) {
+  constexpr uint64_t kMaxPointerBytes = 1024;
+  std::optional<std::string> pointer;
+  for (const char* stem : kWeightStems) {
+    for (const std::string_view ending : {".safetensors", ".safetensors.index.json", ".fp16.safetensors",
+                                          ".safetensors.index.fp16.json", ".fp16.safetensors.index.json"}) {
+      const std::string path = fmt::format("{}{}", join(folder, stem), ending);
+      if (!is_file(files, path)) continue;
+      if (ending.ends_with(".json")) return read_shards(files, folder, path);
+      if (files.open(path)->size() > kMaxPointerBytes) return read_archive(files, path);
+      pointer = pointer.value_or(path);
+    }
+  }
+  if (pointer) return read_archive(files, *pointer);
+  for (const char* name : {"diffusion_pytorch_model.bin", "diffusion_pytorch_model.fp16.bin", "pytorch_model.bin",
+                           "pytorch_model.fp16.bin"}) {
+    if (!is_file(files, join(folder, name))) continue;
+    fail(Fault::Input,
+         "{} is a PyTorch pickle, which is not supported yet. Download the .safetensors version beside it.",
+         join(folder, name));
+  }
+  return nullptr;
+}
+
+Part make_part(ArchivePtr archive, Config config, auto find) {
+  std::optional<Naming> naming = archive ? find(archive->tensors) : std::nullopt;
+  return {std::move(archive), std::move(naming), std::move(config)};
+}
+
+Config read_sidecar(const Files& files, const std::string& path) {
+  const std::string_view name = base_name(path);
+  const std::string stem = path.substr(0, path.size() - name.size() + std::min(name.rfind('.'), name.size()));
+  for (const char* ending : {".yaml", ".yml"}) {
+    if (is_file(files, stem + ending)) return {stem + ending, files.read_yaml(stem + ending), Evidence::Sidecar};
+  }
+  return {};
+}
+
+/// The first of two files to name a padding token. Where they differ, transformers goes by the same one.
+Config read_tokenizer(const Files& files, const std::string& folder) {
+  Config special = read_config(files, join(folder, "special_tokens_map.json"));
+  return special.has("pad_token") ? special : read_config(files, join(folder, "tokenizer_config.json"));
+}
+
+bool is_pipeline_folder(const Files& files, const std::string& path) {
+  return is_file(files, join(path, "model_index.json")) || files.kind(join(path, "unet")) == Files::Kind::Folder;
+}
+
+Sources pipeline_sources(const Files& files, const std::string& folder, bool with_vae) {
+  Sources sources{.path = folder, .is_pipeline_folder = true};
+  const auto weights = [&](const char* name) {
+    ArchivePtr archive = read_weights(files, join(folder, name));
+    if (archive) sources.subfolders.emplace_back(name, archive);
+    return archive;
+  };
+  const auto config = [&](const char* name) { return read_config(files, join(join(folder, name), "config.json")); };
+
+  sources.index = read_config(files, join(folder, "model_index.json"));
+  if (sources.index.has("transformer")) return sources;  // Its class says more than a fault in its weights would.
+  sources.scheduler = read_config(files, join(folder, "scheduler/scheduler_config.json"));
+  sources.unet = make_part(weights("unet"), config("unet"), find_unet);
+  sources.main = sources.unet.archive;
+  for (size_t index = 0; index < kTextEncoderNames.size(); ++index) {
+    const char* name = kTextEncoderNames[index];
+    sources.text_encoders[index] = make_part(weights(name), config(name), find_bare_text_encoder);
+    sources.tokenizers[index] = read_tokenizer(files, join(folder, index == 0 ? "tokenizer" : "tokenizer_2"));
+  }
+  sources.vae = make_part(with_vae ? weights("vae") : nullptr, config("vae"), find_vae);
+  return sources;
+}
+
+/// One archive: a single file, or a component's weights together with their config.
+std::pair<ArchivePtr, Config> read_single(const Files& files, const std::string& path) {
+  switch (files.kind(path)) {
+    case Files::Kind::Missing:
+      fail(Fault::Input, "{} does not exist. Give the path of a .safetensors file or a diffusers folder.", path);
+    case Files::Kind::Folder:
+      if (ArchivePtr archive = read_weights(files, path))
+        return {archive, read_config(files, join(path, "config.json"))};
+      fail(Fault::Input,
+           "{} is a folder with no model_index.json and no weights. Give a diffusers folder, or the .safetensors file "
+           "itself.",
+           path);
+    case Files::Kind::File: break;
+  }
+  const std::string_view name = base_name(path);
+  const bool is_component = name.starts_with(kWeightStems[0]);
+  return {read_archive(files, path),
+          is_component ? read_config(files, path.substr(0, path.size() - name.size()) + "config.json") : Config()};
+}
+
+}  // namespace
+
+std::string_view base_name(std::string_view path) {
+  path = path.substr(0, path.find_last_not_of(kSeparators) + 1);
+  return path.substr(path.find_last_of(kSeparators) + 1);
+}
+
+Sources find_sources(const Files& files, const std::string& path, bool with_vae) {
+  const Files::Kind kind = files.kind(path);
+  if (kind == Files::Kind::Folder && is_pipeline_folder(files, path)) return pipeline_sources(files, path, with_vae);
+
+  Sources sources{.path = path};
+  Config config;
+  std::tie(sources.main, config) = read_single(files, path);
+  sources.unet = make_part(sources.main, {}, find_unet);
+  if (sources.unet.found()) sources.unet.config = std::move(config);
+  sources.vae = make_part(sources.main, {}, find_vae);
+  for (int index = 0; index < std::ssize(sources.text_encoders); ++index) {
+    sources.text_encoders[index] =
+        make_part(sources.main, {}, [&](const auto& tensors) { return find_text_encoder(tensors, index); });
+  }
+  if (kind == Files::Kind::File) sources.sidecar = read_sidecar(files, path);
+  return sources;
+}
+
+Part find_vae_source(const Files& files, const std::string& path) {
+  const bool is_pipeline = files.kind(path) == Files::Kind::Folder && is_pipeline_folder(files, path);
+  auto [archive, config] = read_single(files, is_pipeline ? join(path, "vae") : path);
+  return make_part(std::move(archive), std::move(config), find_vae);
+}
+
+}  // namespace sfumato::checkpoint

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/tensor_source.h"
+#include "checkpoint/model_spec.h"
+#include "graph/builder.h"
+
+namespace sfumato::models {
+
+struct TextInputs {
+  /// For each encoder, I32 ids {n, 1, tokens, 1}, padded with its own `pad_token`.
+  std::vector<graph::NodeId> tokens;
+  /// I32 {n, 1, 1, 1}: where the first end token is. Given when an encoder has a `pooled_width`.
+  std::optional<graph::NodeId> end_position;
+  /// Counted as in AUTOMATIC1111, from 1 to the least `max_clip_skip()`. Up to `usual_clip_skip` it changes nothing.
+  int64_t clip_skip = 1;
+};
+
+struct TextOutputs {
+  graph::NodeId context = 0;            ///< {n, 1, tokens, the encoders' widths together}
+  std::optional<graph::NodeId> pooled;  ///< {n, 1, 1, pooled_width}
+};
+
+/// The text transformers of Radford et al., "Learning Transferable Visual Models From Natural Language Supervision".
+TextOutputs text_encoders(graph::Builder& builder, std::span<const checkpoint::TextEncoderSpec> specs,
+                          const TensorSource& tensors, const TextInputs& inputs);
+
+}  // namespace sfumato::models

@@ -1,0 +1,240 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "seeded_architecture.h"
+
+namespace sfumato::seeded {
+namespace {
+
+using fmt::format;
+using Storage = Weight::Storage;
+
+constexpr int64_t kLatentChannels = 4;
+
+/// A module under its two names, diffusers' and the original one. Its weights keep activations near a size of one.
+struct Module {
+  std::vector<Weight>* weights;
+  std::string part, name, original;
+
+  Module operator()(const std::string& child, const std::string& original_child) const {
+    return {weights, part, name + child + ".", original + original_child + "."};
+  }
+  Module operator()(const std::string& child) const { return (*this)(child, child); }
+
+  Weight& tensor(const std::string& leaf, const std::string& original_leaf, Dims dims, float mean,
+                 float deviation) const {
+    return weights->emplace_back(Weight{part, name + leaf, original + original_leaf, std::move(dims), mean, deviation});
+  }
+  Weight& matrix(const Dims& dims) const {
+    const int64_t fan_in = element_count(dims) / dims[0];
+    return tensor("weight", "weight", dims, 0, 1 / std::sqrt(static_cast<float>(fan_in)));
+  }
+  Weight& bias(int64_t width, float mean = 0) const { return tensor("bias", "bias", {width}, mean, 0.05F); }
+
+  void linear(int64_t in, int64_t out, Storage storage = Storage::Same) const {
+    matrix({out, in}).storage = storage;
+    bias(out);
+  }
+  void conv(int64_t in, int64_t out, int64_t size = 3, float mean = 0) const {
+    matrix({out, in, size, size});
+    bias(out, mean);
+  }
+  void norm(int64_t width) const {
+    tensor("weight", "weight", {width}, 1, 0.1F);
+    bias(width);
+  }
+};
+
+void clip_layer(const Module& layer, const TextArchitecture& text) {
+  const auto pick = [&](const char* name, const char* open_clip) {
+    return layer(name, text.open_clip ? open_clip : name);
+  };
+  const int64_t width = text.width;
+  const auto stack = [&](Weight& weight, const char* leaf) {
+    if (!text.open_clip) return;
+    weight.original_name = layer.original + "attn.in_proj_" + leaf;
+    weight.storage = Storage::Stacked;
+  };
+  for (const char role : {'q', 'k', 'v'})
+    stack(layer(format("self_attn.{}_proj", role)).matrix({width, width}), "weight");
+  for (const char role : {'q', 'k', 'v'}) stack(layer(format("self_attn.{}_proj", role)).bias(width), "bias");
+  pick("self_attn.out_proj", "attn.out_proj").linear(width, width);
+  pick("layer_norm1", "ln_1").norm(width);
+  pick("layer_norm2", "ln_2").norm(width);
+  pick("mlp.fc1", "mlp.c_fc").linear(width, text.hidden);
+  pick("mlp.fc2", "mlp.c_proj").linear(text.hidden, width);
+}
+
+void text_encoder(std::vector<Weight>& weights, const Architecture& model, size_t index) {
+  const TextArchitecture& text = model.texts[index];
+  const std::string owner =
+      model.family == Family::Sdxl ? format("conditioner.embedders.{}", index) : "cond_stage_model";
+  const Module root{&weights, index == 0 ? "text_encoder" : "text_encoder_2", "",
+                    owner + (text.open_clip ? ".model." : ".transformer.text_model.")};
+  const auto pick = [&](const std::string& name, const std::string& open_clip) {
+    return root("text_model." + name, text.open_clip ? open_clip : name);
+  };
+  pick("embeddings.token_embedding", "token_embedding").matrix({49408, text.width});
+  Weight& positions = pick("embeddings.position_embedding", "").matrix({77, text.width});
+  if (text.open_clip) positions.original_name = root.original + "positional_embedding";
+  pick("final_layer_norm", "ln_final").norm(text.width);
+  size_t last_layer = 0;
+  for (int64_t layer = 0; layer < text.layers; ++layer) {
+    last_layer = weights.size();
+    clip_layer(pick(format("encoder.layers.{}", layer), format("transformer.resblocks.{}", layer)), text);
+  }
+  if (!text.open_clip) return;
+  Weight& projection = root("text_projection").matrix({text.width, text.width});
+  projection.original_name = root.original + "text_projection";
+  projection.storage = Storage::Transposed;
+  // SD 2 uses neither the last layer nor the projection, and its folders leave them out.
+  for (size_t i = last_layer; i < weights.size(); ++i) weights[i].in_folder = model.family != Family::Sd2;
+  root.tensor("logit_scale", "logit_scale", {}, 4.6F, 0.01F).in_folder = false;
+}
+
+void unet_resnet(const Module& block, int64_t in, int64_t out, int64_t time_width) {
+  block("norm1", "in_layers.0").norm(in);
+  block("conv1", "in_layers.2").conv(in, out);
+  block("time_emb_proj", "emb_layers.1").linear(time_width, out);
+  block("norm2", "out_layers.0").norm(out);
+  block("conv2", "out_layers.3").conv(out, out);
+  if (in != out) block("conv_shortcut", "skip_connection").conv(in, out, 1);
+}
+
+void transformer(const Module& outer, const Architecture& model, int64_t width, int64_t depth) {
+  if (depth == 0) return;
+  outer("norm").norm(width);
+  for (const char* name : {"proj_in", "proj_out"}) {
+    outer(name).matrix(model.family == Family::Sd1 ? Dims{width, width, 1, 1} : Dims{width, width});
+    outer(name).bias(width);
+  }
+  for (int64_t index = 0; index < depth; ++index) {
+    const Module block = outer(format("transformer_blocks.{}", index));
+    for (const char* name : {"norm1", "norm2", "norm3"}) block(name).norm(width);
+    for (const auto& [name, source] : {std::pair{"attn1", width}, {"attn2", model.context_width()}}) {
+      block(name)("to_q").matrix({width, width});
+      block(name)("to_k").matrix({width, source});
+      block(name)("to_v").matrix({width, source});
+      block(name)("to_out.0").linear(width, width);
+    }
+    block("ff.net.0.proj").linear(width, 8 * width);
+    block("ff.net.2").linear(4 * width, width);
+  }
+}
+
+void unet(const Module& root, const Architecture& model) {
+  int64_t width = model.levels[0].width;
+  const int64_t time_width = 4 * width;
+  root("time_embedding.linear_1", "time_embed.0").linear(width, time_width);
+  root("time_embedding.linear_2", "time_embed.2").linear(time_width, time_width);
+  if (model.family == Family::Sdxl) {
+    root("add_embedding.linear_1", "label_emb.0.0").linear(model.added_width(), time_width);
+    root("add_embedding.linear_2", "label_emb.0.2").linear(time_width, time_width);
+  }
+  root("conv_in", "input_blocks.0.0").conv(kLatentChannels, width);
+
+  const auto layer = [&](const std::string& name, int64_t index, const std::string& original, int64_t in,
+                         const Level& level) {
+    unet_resnet(root(format("{}.resnets.{}", name, index), original + ".0"), in, level.width, time_width);
+    transformer(root(format("{}.attentions.{}", name, index), original + ".1"), model, level.width, level.depth);
+    width = level.width;
+  };
+  std::vector<int64_t> skips{width};  // There is one for each input block.
+  for (size_t at = 0; at < model.levels.size(); ++at) {
+    const std::string name = format("down_blocks.{}", at);
+    for (int64_t index = 0; index < model.levels[at].layers; ++index) {
+      layer(name, index, format("input_blocks.{}", skips.size()), width, model.levels[at]);
+      skips.push_back(width);
+    }
+    if (at + 1 == model.levels.size()) break;
+    root(name + ".downsamplers.0.conv", format("input_blocks.{}.0.op", skips.size())).conv(width, width);
+    skips.push_back(width);
+  }
+
+  layer("mid_block", 0, "middle_block", width,
+        {.width = width, .depth = std::max<int64_t>(model.levels.back().depth, 1)});
+  unet_resnet(root("mid_block.resnets.1", "middle_block.2"), width, width, time_width);
+
+  for (size_t at = 0, block = 0; at < model.levels.size(); ++at) {
+    const Level& level = model.levels[model.levels.size() - 1 - at];
+    const std::string name = format("up_blocks.{}", at);
+    for (int64_t index = 0; index <= level.layers; ++index) {
+      layer(name, index, format("output_blocks.{}", block++), width + skips.back(), level);
+      skips.pop_back();
+    }
+    if (skips.empty()) break;
+    root(name + ".upsamplers.0", format("output_blocks.{}.{}", block - 1, level.depth > 0 ? 2 : 1))("conv").conv(width,
+                                                                                                                 width);
+  }
+  root("conv_norm_out", "out.0").norm(width);
+  // Like a trained v-prediction model, it answers a positive, flat latent with a negative number: the probe's sign.
+  root("conv_out", "out.2").conv(width, kLatentChannels, 3, model.predicts_v ? -1.25F : 0);
+}
+
+void vae_resnet(const Module& block, int64_t in, int64_t out) {
+  block("norm1").norm(in);
+  block("conv1").conv(in, out);
+  block("norm2").norm(out);
+  block("conv2").conv(out, out);
+  if (in != out) block("conv_shortcut", "nin_shortcut").conv(in, out, 1);
+}
+
+void vae_middle(const Module& middle, int64_t width) {
+  vae_resnet(middle("resnets.0", "block_1"), width, width);
+  const Module attention = middle("attentions.0", "attn_1");
+  attention("group_norm", "norm").norm(width);
+  for (const auto& [name, original] :
+       {std::pair{"to_q", "q"}, {"to_k", "k"}, {"to_v", "v"}, {"to_out.0", "proj_out"}}) {
+    attention(name, original).linear(width, width, Storage::AsFilter);
+  }
+  vae_resnet(middle("resnets.1", "block_2"), width, width);
+}
+
+void vae(const Module& root, const Architecture& model) {
+  const size_t levels = model.vae_widths.size();
+  int64_t width = model.vae_widths.front();
+  const auto resnets = [&](const Module& level, int64_t count, int64_t out) {
+    for (int64_t index = 0; index < count; ++index) {
+      vae_resnet(level(format("resnets.{}", index), format("block.{}", index)), width, out);
+      width = out;
+    }
+  };
+
+  const Module encoder = root("encoder");
+  encoder("conv_in").conv(3, width);
+  for (size_t at = 0; at < levels; ++at) {
+    const Module level = encoder(format("down_blocks.{}", at), format("down.{}", at));
+    resnets(level, model.vae_layers, model.vae_widths[at]);
+    if (at + 1 < levels) level("downsamplers.0.conv", "downsample.conv").conv(width, width);
+  }
+  vae_middle(encoder("mid_block", "mid"), width);
+  encoder("conv_norm_out", "norm_out").norm(width);
+  encoder("conv_out").conv(width, 2 * kLatentChannels);
+  root("quant_conv").conv(2 * kLatentChannels, 2 * kLatentChannels, 1);
+
+  const Module decoder = root("decoder");
+  root("post_quant_conv").conv(kLatentChannels, kLatentChannels, 1);
+  decoder("conv_in").conv(kLatentChannels, width);
+  vae_middle(decoder("mid_block", "mid"), width);
+  for (size_t at = 0; at < levels; ++at) {
+    const Module level = decoder(format("up_blocks.{}", at), format("up.{}", levels - 1 - at));
+    resnets(level, model.vae_layers + 1, model.vae_widths[levels - 1 - at]);
+    if (at + 1 < levels) level("upsamplers.0.conv", "upsample.conv").conv(width, width);
+  }
+  decoder("conv_norm_out", "norm_out").norm(width);
+  decoder("conv_out").conv(width, 3);
+}
+
+}  // namespace
+
+std::vector<Weight> weights_of(const Architecture& architecture) {
+  std::vector<Weight> weights;
+  for (size_t index = 0; index < architecture.texts.size(); ++index) text_encoder(weights, architecture, index);
+  vae({&weights, "vae", "", "first_stage_model."}, architecture);
+  unet({&weights, "unet", "", "model.diffusion_model."}, architecture);
+  return weights;
+}
+
+}  // namespace sfumato::seeded
