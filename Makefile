@@ -4,7 +4,7 @@ VENV := build/venv
 PEERS_PYTHON ?= $$(python3 -m bench.environment)
 # Tracked or new, but not ignored.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
-CXX_FILES = $(call files,'*.h' '*.cpp' '*.c')
+CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 
 .PHONY: all configure programs demo test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits clean

@@ -11,8 +11,6 @@ declare -A packages_for=(
   [sanitize]="libclang-rt-19-dev"
   [python]="python3"
 )
-# The NEON kernels are tested under emulation, in a cross-compiled program.
-[[ $(uname -m) == aarch64 ]] || packages_for[test]+=" g++-aarch64-linux-gnu"
 
 wanted=()
 for purpose in "${@:-build}"; do

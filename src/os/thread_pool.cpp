@@ -145,7 +145,7 @@ class ThreadPool::State {
         if (!failure_) failure_ = std::current_exception();
       }
     }
-    if (claimed > 0 && (unfinished_ -= claimed) == 0) work_finished_.notify();
+    if (claimed > 0 && unfinished_.fetch_sub(claimed) == claimed) work_finished_.notify();
   }
 
   alignas(kCacheLine) std::atomic<int64_t> unclaimed_{0};
