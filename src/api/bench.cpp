@@ -34,8 +34,7 @@ Benchmark bench(Session& session, const Request& request, bool profile) {
   runtime::Profiler profiler;
   Report report = session.generate(request, {}, [&](const compiler::Compilation&) { return &profiler; });
   const pipeline::Host& host = session.model().host;
-  const double peak = compiler::measure_peak(host.device, host.toolchain);
-  session.listener().check_cancelled();
+  const double peak = 2 * compiler::measure_peak(host.device, host.toolchain);
   return {std::move(report), Profile{peak, by_graph(profiler.kernels())}};
 }
 

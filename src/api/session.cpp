@@ -27,7 +27,8 @@ constexpr uint64_t kProcessBytes = uint64_t{192} << 20;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-/// Workers that look for a cancellation before each task. A toolchain builds many kernels in one call.
+/// Workers that look for a cancellation before each task. One advance may build many kernels, and on a slow
+/// processor or disk any may take over a second.
 class CancellableWorkers final : public Workers {
  public:
   CancellableWorkers(Workers& workers, const Listener& listener) : workers_(workers), listener_(listener) {}
@@ -122,11 +123,11 @@ struct Session::State {
   State(const Options& options, Listener given)
       : listener(std::move(given)),
         pool(thread_count(options.device)),
-        device(open_device(options.device, pool)),
+        device(open_device(options.device, cancellable)),
         dump(dump_into(options.dump, listener)),
         toolchain(
             toolchain::open_cpu_toolchain(device->target(), cancellable, {.cache = kernel_cache(), .dump = dump})),
-        model({*device, *toolchain, pool, unicode::database(), kProcessBytes},
+        model({*device, *toolchain, cancellable, unicode::database(), kProcessBytes},
               checkpoint::open(HostFiles(), options.model, options.overrides),
               {.compiler = {.weights = options.weights, .dump = dump}, .max_memory = options.max_memory}) {}
 

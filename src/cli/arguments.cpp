@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "cli/values.h"
@@ -14,6 +15,20 @@ namespace {
 
 constexpr const char* kSamplePrompt = "a lighthouse at dusk";
 constexpr int64_t kBenchSteps = 3;
+
+/// As CLI11 takes them. Left whole, an empty `--negative-prompt=` would take the next flag as its value.
+std::vector<std::string> words_from_last(int argc, const char* const* argv) {
+  std::vector<std::string> words;
+  for (int index = argc - 1; index > 0; --index) {
+    std::string_view word = argv[index];
+    if (word.starts_with("--") && word.find_first_of("= ") == word.size() - 1 && word.ends_with('=')) {
+      words.emplace_back();
+      word.remove_suffix(1);
+    }
+    words.emplace_back(word);
+  }
+  return words;
+}
 
 class Parser {
  public:
@@ -51,18 +66,16 @@ class Parser {
   Arguments parse(int argc, const char* const* argv) && {
     request_.prompt = kSamplePrompt;
     try {
-      app_.parse(argc, argv);
+      app_.parse(words_from_last(argc, argv));
     } catch (const CLI::CallForVersion& version) {
       return {.help = fmt::format("{}\n", version.what())};
     } catch (const CLI::CallForHelp&) {
       return {.help = app_.help()};
     } catch (const CLI::ParseError& error) {
-      const std::vector<CLI::App*> chosen = app_.get_subcommands();
-      fail(Fault::Input, "{}. See `sfumato {}--help`.", error.what(),
-           chosen.empty() ? "" : chosen[0]->get_name() + " ");
+      fail_with_usage(error);
     }
     if (app_.get_subcommands().empty()) {
-      fail(Fault::Input, "Give a command: generate, inspect, devices, bench or verify. See `sfumato --help`.");
+      fail(Fault::Input, "give a command: generate, inspect, devices, bench or verify. See `sfumato --help`.");
     }
     result_.command = commands_.at(app_.get_subcommands().front());
     fill_defaults();
@@ -73,6 +86,17 @@ class Parser {
   /// Takes the flag's long name, for messages, and its value.
   using Reader = std::function<void(const std::string& flag, const std::string& text)>;
 
+  [[noreturn]] void fail_with_usage(const CLI::ParseError& error) const {
+    const std::vector<CLI::App*> chosen = app_.get_subcommands();
+    if (chosen.empty()) fail(Fault::Input, "{}. See `sfumato --help`.", error.what());
+    const std::vector<std::string> extras = chosen.front()->remaining();
+    const bool stray_word = !extras.empty() && !extras.front().starts_with('-');
+    // CLI11 would list them backwards.
+    const std::string cause = extras.empty() ? error.what() : fmt::format("'{}' was not expected", extras.front());
+    fail(Fault::Input, "{}. {} `sfumato {} --help`.", cause,
+         stray_word ? "Put quotes around a value that has spaces, or see" : "See", chosen.front()->get_name());
+  }
+
   void fill_defaults() {
     if (!request_.schedule) request_.schedule = samplers_schedule_;
     result_.picked_seed = !seed_ && result_.command == Command::Generate;
@@ -82,7 +106,7 @@ class Parser {
       request_.count = std::max<int64_t>(request_.batch_size, 1);
     }
     if (result_.command != Command::Devices && options_.model.empty()) {
-      fail(Fault::Input, "The model's path is empty. Give a safetensors file or a diffusers folder.");
+      fail(Fault::Input, "the model's path is empty. Give a safetensors file or a diffusers folder.");
     }
   }
 

@@ -80,7 +80,7 @@ class Commands {
   void print(std::string_view text) {
     console_.clear_bar();
     if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
-    fail(Fault::Environment, "Cannot write to standard output: {}.", std::generic_category().message(errno));
+    fail(Fault::Environment, "cannot write to standard output: {}.", std::generic_category().message(errno));
   }
 
   const Arguments& arguments_;

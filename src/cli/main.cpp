@@ -30,7 +30,7 @@ int run_to_exit_status(int argc, const char* const* argv) {
   } catch (const Error& error) {
     return report_failure(console, error.fault(), error.what());
   } catch (const std::bad_alloc&) {
-    return report_failure(console, Fault::Environment, "Out of memory. Free some, or use a smaller size or batch.");
+    return report_failure(console, Fault::Environment, "out of memory. Free some, or use a smaller size or batch.");
   } catch (const std::system_error& error) {
     return report_failure(console, Fault::Environment, error.what());
   } catch (const std::exception& error) {

@@ -28,10 +28,14 @@ class Fields {
   size_t width_ = 0;
 };
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string describe(const api::Report& report) {
   const api::Settings& settings = report.settings;
-  return fmt::format("{}x{}, {} {} of {} ({}), {}", settings.width, settings.height, settings.sampling.steps,
-                     settings.sampling.steps == 1 ? "step" : "steps", name_of(settings.sampling.sampler),
+  return fmt::format("{}x{}, {} of {} ({}), {}", settings.width, settings.height,
+                     counted(settings.sampling.steps, "step"), name_of(settings.sampling.sampler),
                      name_of(settings.sampling.schedule),
                      settings.guided() ? fmt::format("guidance {}", settings.guidance) : "no guidance");
 }
@@ -61,8 +65,7 @@ std::string profile_table(const api::GraphProfile& graph, double peak) {
 }  // namespace
 
 std::string summary_of(const api::Generated& generated) {
-  const size_t images = generated.images.size();
-  return fmt::format("Drew {} {} in {:.1f} s: {}.", images, images == 1 ? "image" : "images",
+  return fmt::format("Drew {} in {:.1f} s: {}.", counted(std::ssize(generated.images), "image"),
                      generated.report.seconds.total, describe(generated.report));
 }
 
@@ -73,7 +76,7 @@ std::string as_text(const api::Description& description) {
   for (const auto& part : description.parts) {
     std::vector<std::string_view> dtypes(part.dtypes.size());
     std::ranges::transform(part.dtypes, dtypes.begin(), [](DType dtype) { return name_of(dtype); });
-    fields.add(part.name, "{} tensors, {:.1f} M parameters, {}, {}", part.tensors, part.parameters / 1e6,
+    fields.add(part.name, "{}, {:.1f} M parameters, {}, {}", counted(part.tensors, "tensor"), part.parameters / 1e6,
                format_bytes(part.bytes), fmt::join(dtypes, " and "));
   }
   if (description.spec) {
@@ -134,7 +137,8 @@ std::string as_text(const api::Verification& verification) {
   Fields fields;
   fields.add("device", "{}", verification.device);
   for (const api::GraphCheck& check : verification.graphs) {
-    fields.add(check.graph, "{} operations checked, worst error {:.1e}", check.operations, check.worst_error);
+    fields.add(check.graph, "{} checked, worst error {:.1e}", counted(check.operations, "operation"),
+               check.worst_error);
   }
   const std::string verdict = fmt::format("Every operation is within {} of the reference.\n", verification.kTolerance);
   return fields.text() + (verification.passed() ? verdict : "");

@@ -165,7 +165,7 @@ Task Generation::probe() {
   co_await runner.run(reporter(0, 1));
 
   std::vector<float> output;
-  co_await download(model_, runner.memory(port::kPrediction), "The model's UNet", output);
+  co_await download(model_, runner.memory(port::kPrediction), "the model's UNet", output);
   checkpoint::settle_by_probe(model_.checkpoint.spec, output);
 }
 
@@ -193,7 +193,7 @@ Task Generation::encode(Runner& runner, const std::string& prompt, Conditioning&
   }
   co_await runner.run();
 
-  const std::string source = "The model's text encoder";
+  const std::string source = "the model's text encoder";
   co_await download(model_, runner.memory(port::kContext), source, result.context);
   if (spec().unet.pooled_width > 0) co_await download(model_, runner.memory(port::kPooled), source, result.pooled);
 }
@@ -223,7 +223,7 @@ Task Generation::sample(int64_t first, int64_t images, std::vector<float>& resul
     // Looking after steps 1, 2, 4, 8... finds a NaN in at most twice the time, and seldom stalls the device.
     const int64_t done = progress_.step + 1;
     if (std::has_single_bit(static_cast<uint64_t>(done)) || done == progress_.steps) {
-      co_await download(model_, latents.latent(), fmt::format("By step {}, the model's UNet", done), result);
+      co_await download(model_, latents.latent(), fmt::format("by step {}, the model's UNet", done), result);
     }
     progress_.step = done;
     progress_.fraction = static_cast<double>(done) / progress_.steps;
@@ -242,7 +242,7 @@ Task Generation::decode(std::vector<float> latents) {
     decoder.fill(port::kLatent, std::span(latents).subspan(at, shape.elements()));
     co_await decoder.run(reporter(0, 1));
     std::vector<float> decoded;
-    co_await download(model_, decoder.memory(port::kImage), "The VAE (which --vae can replace)", decoded);
+    co_await download(model_, decoder.memory(port::kImage), "the VAE (which --vae can replace)", decoded);
 
     images_.push_back({progress_.image, request_.seed + progress_.image, settings_.width, settings_.height,
                        crop_to_bytes(decoded, shape.width * spec().vae.factor(), settings_.width, settings_.height)});

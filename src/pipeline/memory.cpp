@@ -17,10 +17,14 @@ MemoryNeeds::Residence MemoryNeeds::choose(const Model& model, const Settings& s
   uint64_t largest_weights = 0;
   uint64_t largest_component = 0;
   uint64_t already_loaded = 0;
+  uint64_t wide_weights = 0;
   for (size_t component = 0; component < kComponentCount; ++component) {
     const std::vector<WeightRecipe> recipes(weights_[component].begin(), weights_[component].end());
     uint64_t bytes = 0;
-    for (const WeightRecipe& recipe : recipes) bytes += recipe.bytes();
+    for (const WeightRecipe& recipe : recipes) {
+      bytes += recipe.bytes();
+      if (recipe.dtype == DType::F32) wide_weights += recipe.bytes();
+    }
     all_weights += bytes;
     largest_weights = std::max(largest_weights, bytes);
     largest_component = std::max(largest_component, bytes + working_bytes_[component]);
@@ -37,13 +41,13 @@ MemoryNeeds::Residence MemoryNeeds::choose(const Model& model, const Settings& s
   const bool by_flag = available < on_device;
   const bool weights_fit = reserved + largest_weights < available;
   const std::string_view more = by_flag ? "raise --max-memory" : "free some memory";
-  const std::string_view less = !weights_fit              ? "a smaller model or --weights f16"
-                                : settings.batch_size > 1 ? "a smaller --width, --height or --batch-size"
-                                                          : "a smaller --width and --height";
+  const std::string_view lighter = wide_weights > all_weights / 2 ? "--weights f16" : "a smaller model";
+  const std::string_view smaller =
+      settings.batch_size > 1 ? "a smaller --width, --height or --batch-size" : "a smaller --width and --height";
   fail(by_flag || weights_fit ? Fault::Input : Fault::Environment,
-       "Drawing {}x{} with this model needs {} of memory, but only {} is available{}. Use {}, or {}.", settings.width,
+       "drawing {}x{} with this model needs {} of memory, but only {} is available{}. Use {}, or {}.", settings.width,
        settings.height, format_bytes(reserved + largest_component), format_bytes(available),
-       by_flag ? " under --max-memory" : "", less, more);
+       by_flag ? " under --max-memory" : "", weights_fit ? smaller : lighter, more);
 }
 
 }  // namespace sfumato::pipeline

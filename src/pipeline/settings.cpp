@@ -130,7 +130,7 @@ class Resolver {
     const double start = schedule_levels(chosen, levels).front().timestep;
     if (start < levels.last_timestep() / 4.0) {
       warn(
-          fmt::format("With --steps {}, the {} schedule starts at timestep {:.0f} and will leave noise. Use "
+          fmt::format("with --steps {}, the {} schedule starts at timestep {:.0f} and will leave noise. Use "
                       "--schedule trailing.",
                       chosen.steps, name_of(chosen.schedule), start));
     }
