@@ -15,9 +15,10 @@ namespace {
 
 using checkpoint::Probe;
 
+constexpr int64_t kColours = 3;
+
 /// The top left corner of the decoder's output, whose rows are `full_width` pixels, as bytes.
 std::vector<uint8_t> crop_to_bytes(std::span<const float> decoded, int64_t full_width, int64_t width, int64_t height) {
-  constexpr int64_t kColours = 3;
   std::vector<uint8_t> rgb;
   rgb.reserve(height * width * kColours);
   for (int64_t y = 0; y < height; ++y) {
@@ -70,15 +71,7 @@ Task Generation::run() {
 Task Generation::prepare() {
   enter(Phase::Compile);
   co_await compile();
-
-  MemoryNeeds needs;
-  for (const Stage* stage : stages()) needs.add(*stage);
-  for (const auto& [images, batch] : batches_) {
-    needs.add(batch.denoiser, batch.mix.working_bytes() + Latents::bytes(latent_shape(images)));
-  }
-  const Shape image = latent_shape(1);
-  needs.add(decoder_, image.pixels() * spec().vae.factor() * spec().vae.factor() * 3 * sizeof(float));
-  residence_ = needs.choose(model_, settings_);
+  plan_memory();
 
   double kernels = 0;
   for (const Stage* stage : stages()) kernels += stage->compilation.kernels.size();
@@ -104,6 +97,13 @@ Task Generation::compile() {
     probe_ = stage_of(kDenoiser, denoiser_graph("probe", model, latent, Probe::kTokens, false));
     co_await kPause;
   }
+  decoder_ = stage_of(kDecoder, decoder_graph(model, latent_shape(1)));
+  co_await kPause;
+
+  batches_.clear();
+  // A denoiser this large takes seconds to plan, and the decoder alone may already be too much.
+  constexpr int64_t kHugeLatentPixels = 1 << 18;
+  if (latent_shape(settings_.batch_size).pixels() > kHugeLatentPixels) plan_memory();
   for (const int64_t images : {request_.count % settings_.batch_size, settings_.batch_size}) {
     if (images == 0) continue;
     const Shape latent = latent_shape(images);
@@ -112,7 +112,18 @@ Task Generation::compile() {
                         stage_of(kDenoiser, mix_graph(latent))};
     co_await kPause;
   }
-  decoder_ = stage_of(kDecoder, decoder_graph(model, latent_shape(1)));
+}
+
+void Generation::plan_memory() {
+  MemoryNeeds needs;
+  for (const Stage* stage : stages()) needs.add(*stage);
+  for (const auto& [images, batch] : batches_) {
+    needs.add(batch.denoiser, batch.mix.working_bytes() + Latents::bytes(latent_shape(images)));
+  }
+  // The host has a copy of the decoder's output.
+  const int64_t pixels = latent_shape(1).pixels() * spec().vae.factor() * spec().vae.factor();
+  needs.add(decoder_, pixels * kColours * sizeof(float));
+  residence_ = needs.choose(model_, settings_);
 }
 
 Task Generation::load(std::vector<Component> components) {

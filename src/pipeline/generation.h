@@ -59,6 +59,8 @@ class Generation {
   Task decode(std::vector<float> latents);
 
   void settle();
+  /// For the stages compiled so far. Fails if they cannot fit.
+  void plan_memory();
   void warn_if_cut(std::string_view flag, const std::string& prompt);
   void fill_conditioning(Runner& denoiser, int64_t images) const;
   void enter(Phase phase);

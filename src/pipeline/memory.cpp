@@ -45,8 +45,8 @@ MemoryNeeds::Residence MemoryNeeds::choose(const Model& model, const Settings& s
   const std::string_view smaller =
       settings.batch_size > 1 ? "a smaller --width, --height or --batch-size" : "a smaller --width and --height";
   fail(by_flag || weights_fit ? Fault::Input : Fault::Environment,
-       "drawing {}x{} with this model needs {} of memory, but only {} is available{}. Use {}, or {}.", settings.width,
-       settings.height, format_bytes(reserved + largest_component), format_bytes(available),
+       "drawing {}x{} with this model needs at least {} of memory, but only {} is available{}. Use {}, or {}.",
+       settings.width, settings.height, format_bytes(reserved + largest_component), format_bytes(available),
        by_flag ? " under --max-memory" : "", weights_fit ? smaller : lighter, more);
 }
 

@@ -82,9 +82,9 @@ class Resolver {
 
     const std::optional<SamplerChoice> theirs = find_sampler(folder_->class_name);
     if (theirs && folder_->unsupported.empty()) return theirs->sampler;
+    const std::string wanted = folder_->class_name.empty() ? "an unnamed scheduler" : folder_->class_name;
     warn(fmt::format("{} asks for {}{}, which Sfumato does not have. Using {}; choose another with --sampler.",
-                     folder_->file, folder_->class_name, theirs ? " where " + folder_->unsupported : "",
-                     name_of(ours)));
+                     folder_->file, wanted, theirs ? " where " + folder_->unsupported : "", name_of(ours)));
     return ours;
   }
 

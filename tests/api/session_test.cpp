@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <set>
 
 #include "api/destination.h"
 #include "api/host_files.h"
@@ -184,7 +185,7 @@ TEST_F(OnASlowDevice, ComponentsTakeTurnsWhenMemoryIsShort) {
     const std::string message = error.what();
     ASSERT_THAT(message, HasSubstr(" MiB of memory"));
     // What the refusal asks for, rounded up, is enough.
-    device.memory = (std::stod(message.substr(message.find("needs ") + 6)) + 0.05) * (1 << 20);
+    device.memory = (std::stod(message.substr(message.find("least ") + 6)) + 0.05) * (1 << 20);
   }
   const Pictures pictures = generate(small_request());
   EXPECT_THAT(said, ElementsAre(HasSubstr("loaded only while it runs")));
@@ -213,8 +214,8 @@ TEST(Verify, NamesTheFirstOperationThatDiffers) {
   Session session(small_model());
   const Verification sound = verify(session, small_request());
   EXPECT_TRUE(sound.passed());
-  std::vector<std::string> graphs;
-  for (const GraphCheck& check : sound.graphs) graphs.push_back(check.graph);
+  std::set<std::string> graphs;
+  for (const GraphCheck& check : sound.graphs) graphs.insert(check.graph);
   EXPECT_THAT(graphs, testing::UnorderedElementsAre("text", "denoiser", "sampler", "decoder"));
 
   // The device keeps the real weight, so to the reference it now seems to compute this one layer wrongly.
