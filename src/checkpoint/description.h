@@ -18,7 +18,8 @@ enum class Kind : uint8_t { Model, Lora, ControlNet, Vae, TextEncoder, Embedding
 std::string_view name_of(Kind kind);
 
 struct PartSummary {
-  /// "unet", "text_encoder", "text_encoder_2", "vae", "ema" or "other"; for a file that is not a model, its kind.
+  /// "unet", "transformer", "text_encoder", "text_encoder_2", "vae", "ema" or "other"; for a file that is not a model,
+  /// its kind.
   std::string name;
   int64_t tensors = 0;
   int64_t parameters = 0;

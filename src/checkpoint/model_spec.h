@@ -93,7 +93,7 @@ struct VaeSpec {
   Fact<double> latent_scale;
 
   /// Pixels along the side of one latent cell.
-  int64_t factor() const { return int64_t{1} << (up.size() - 1); }
+  int64_t factor() const { return (int64_t{1} << up.size()) / 2; }
 };
 
 /// The noise that the model was trained with.

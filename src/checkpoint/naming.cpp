@@ -159,8 +159,9 @@ std::optional<Naming> find_clip(const StoredTensors& tensors, std::initializer_l
         spell_open_clip(speller);
       } else if (speller.has_module("text_model.encoder") || speller.has_module("encoder.layers")) {
         for (const std::string module : {"embeddings", "encoder", "final_layer_norm"}) {
-          const std::string mark = module == "embeddings" ? ".token_embedding" : "";  // Not a stray position_ids.
-          const bool is_bare = speller.has_module(module + mark) && !speller.has_module("text_model." + module + mark);
+          // A merge may leave position_ids under the other spelling.
+          const std::string mark = module == "embeddings" ? "embeddings.token_embedding" : module;
+          const bool is_bare = speller.has_module(mark) && !speller.has_module("text_model." + mark);
           if (!is_bare) speller.naming.rename(module, "text_model." + module);
         }
       } else {

@@ -1,8 +1,8 @@
 // Against the tensor lists and configs of published models, where a copy of them is beside the checkout.
 
-#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "fixture.h"
@@ -36,10 +36,9 @@ class Published : public CheckpointTest {
     return file;
   }
 
-  static std::vector<std::string> outline(const seeded::TensorFile& file) {
-    std::vector<std::string> lines;
-    for (const auto& tensor : file.tensors) lines.push_back(tensor.name + to_string(tensor.info.dims));
-    std::ranges::sort(lines);
+  static std::set<std::string> outline(const seeded::TensorFile& file) {
+    std::set<std::string> lines;
+    for (const auto& tensor : file.tensors) lines.insert(tensor.name + to_string(tensor.info.dims));
     return lines;
   }
 

@@ -1,3 +1,4 @@
+#include <array>
 #include <random>
 
 #include "fixture.h"
@@ -40,6 +41,26 @@ TEST_F(Refusal, NamesAMissingOrMisshapenTensorAsTheFileDoes) {
     }
     files_.add(kPath, std::move(file));
     EXPECT_THAT([&] { open(files_, kPath); }, Fails(Fault::Input, fmt::format("{}: tensor \"{}\"", kPath, name)));
+  }
+}
+
+TEST_F(Refusal, SurvivesWholeModulesThatAreGoneOrShapeless) {
+  const std::array<Dims, 4> shapes{{{}, {0}, {1, 1}, {0, int64_t{1} << 55, 3, 3}}};
+  const seeded::TensorFile whole = single_file("small-sdxl");
+  std::mt19937 random(5);
+  for (int round = 0; round < 30; ++round) {
+    const std::string& name = whole.tensors[random() % whole.tensors.size()].name;
+    if (is_unused(name)) continue;
+    const std::string module = name.substr(0, name.find('.', random() % name.size()));
+    seeded::TensorFile file = whole;
+    for (formats::TensorToWrite& tensor : file.tensors) {
+      if (tensor.name.starts_with(module)) tensor.info.dims = shapes[round % shapes.size()];
+    }
+    // A UNet with no middle block is a distilled one, and opens.
+    if (round % 5 == 0 && !module.starts_with(kUNet + "middle"))
+      remove_tensors(file, module.substr(0, module.find('.', 24)));
+    files_.add(kPath, std::move(file));
+    EXPECT_THAT([&] { open(files_, kPath); }, Fails(Fault::Input, kPath)) << module;
   }
 }
 
