@@ -1,8 +1,8 @@
 # Fails if the WebAssembly module MODULE imports anything that a page does not provide. NM is llvm-nm.
 cmake_minimum_required(VERSION 3.25)
 
-# The fd_ calls are how libc++ says why it aborts.
-set(provided sfumato_host_fail fd_close fd_seek fd_write)
+# The clock is the profiler's. The fd_ calls are how libc++ says why it aborts.
+set(provided sfumato_host_fail clock_time_get fd_close fd_seek fd_write)
 
 execute_process(COMMAND ${NM} --undefined-only --just-symbol-name ${MODULE} OUTPUT_VARIABLE symbols
                 COMMAND_ERROR_IS_FATAL ANY)
