@@ -89,6 +89,35 @@ class Signal {
   std::condition_variable woken_;
 };
 
+/// A call's indices, cut into one stretch for each worker.
+class Stretches {
+ public:
+  explicit Stretches(int workers) : stretches_(workers) {}
+
+  void deal(int64_t tasks) {
+    const int64_t count = std::ssize(stretches_);
+    for (int64_t index = 0; index < count; ++index) {
+      stretches_[index].next.store(tasks * index / count, std::memory_order_relaxed);
+      stretches_[index].end = tasks * (index + 1) / count;
+    }
+  }
+
+  /// The next index of the stretch `current`, which moves on when that is used up. One must be left somewhere.
+  int64_t take(size_t& current) {
+    for (;; current = (current + 1) % stretches_.size()) {
+      const int64_t index = stretches_[current].next.fetch_add(1, std::memory_order_relaxed);
+      if (index < stretches_[current].end) return index;
+    }
+  }
+
+ private:
+  struct alignas(kCacheLine) Stretch {
+    std::atomic<int64_t> next{0};
+    int64_t end = 0;
+  };
+  std::vector<Stretch> stretches_;
+};
+
 }  // namespace
 
 int usable_cores(const std::filesystem::path& root) {
@@ -99,9 +128,10 @@ int usable_cores(const std::filesystem::path& root) {
 }
 
 /// A worker owns a task once it has lowered `unclaimed_` from a positive value, and the call cannot return until the
-/// worker has reported that task in `unfinished_`. So it may read `task_` and `tasks_` in between, and only then.
+/// worker has reported that task in `unfinished_`. So it may use `task_` and `stretches_` in between, and only then.
 class ThreadPool::State {
  public:
+  explicit State(int workers) : stretches_(workers) {}
   ~State() {
     stopping_ = true;
     work_posted_.notify();
@@ -122,7 +152,7 @@ class ThreadPool::State {
   void run(int64_t tasks, const Task& task) {
     ensure(task_ == nullptr, "calls to for_each do not nest");
     task_ = &task;
-    tasks_ = tasks;
+    stretches_.deal(tasks);
     unfinished_ = tasks;
     unclaimed_ = tasks;
     work_posted_.notify();
@@ -135,10 +165,11 @@ class ThreadPool::State {
  private:
   void work(int worker) {
     int64_t claimed = 0;
-    for (int64_t left = unclaimed_--; left > 0; left = unclaimed_--) {
+    size_t stretch = worker;
+    while (unclaimed_-- > 0) {
       ++claimed;
       try {
-        (*task_)(tasks_ - left, worker);
+        (*task_)(stretches_.take(stretch), worker);
       } catch (...) {
         claimed += std::max<int64_t>(0, unclaimed_.exchange(0));
         const std::lock_guard lock(failure_mutex_);
@@ -151,7 +182,7 @@ class ThreadPool::State {
   alignas(kCacheLine) std::atomic<int64_t> unclaimed_{0};
   alignas(kCacheLine) std::atomic<int64_t> unfinished_{0};
   alignas(kCacheLine) const Task* task_ = nullptr;
-  int64_t tasks_ = 0;
+  Stretches stretches_;
   std::atomic<bool> stopping_{false};
   Signal work_posted_;
   Signal work_finished_;
@@ -160,8 +191,9 @@ class ThreadPool::State {
   std::vector<std::thread> threads_;
 };
 
-ThreadPool::ThreadPool(int threads) : state_(std::make_unique<State>()) {
+ThreadPool::ThreadPool(int threads) {
   ensure(threads >= 1, "a pool of {} threads", threads);
+  state_ = std::make_unique<State>(threads);
   try {
     while (state_->count() < threads) state_->add_worker();
   } catch (const std::system_error& error) {

@@ -12,9 +12,10 @@ namespace sfumato::os {
 /// `root` is where /proc and /sys are looked for.
 int usable_cores(const std::filesystem::path& root = "/");
 
-/// The caller is worker 0. Tasks are claimed one at a time in rising order, so fast cores take more of them and a
-/// worker that is late to wake holds nobody up. Idle workers spin briefly before they sleep, which keeps
-/// back-to-back calls cheap. One thread at a time may call `for_each`.
+/// The caller is worker 0. Each worker starts on its own stretch of the indices, so that from one call to the next it
+/// meets the data that it left in its cache. Then it helps with the others', so fast cores take more tasks and a worker
+/// that is late to wake holds nobody up. Idle workers spin briefly before they sleep, which keeps back-to-back calls
+/// cheap. One thread at a time may call `for_each`.
 class ThreadPool final : public Workers {
  public:
   explicit ThreadPool(int threads);

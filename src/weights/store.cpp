@@ -62,11 +62,7 @@ bool Store::advance() {
   uint64_t bytes = 0;
   while (pieces < pending_.size() && bytes < kTurnBytes * workers_.count()) bytes += pending_[pieces++].to.size;
   packers_.resize(workers_.count());
-  // Each worker starts in a stretch of its own. Side by side, they would wait on each other's page faults.
-  const int64_t stretch = ceil_div(pieces, workers_.count());
-  workers_.for_each(stretch * workers_.count(), [&](int64_t task, int worker) {
-    const size_t index = task % workers_.count() * stretch + task / workers_.count();
-    if (index >= pieces) return;
+  workers_.for_each(static_cast<int64_t>(pieces), [&](int64_t index, int worker) {
     const Piece& piece = pending_[index];
     device_.upload(packers_[worker].pack(source_, *piece.recipe, piece.first_row, piece.rows), piece.to);
   });

@@ -57,6 +57,19 @@ TEST(ThreadPool, WakesEverySleeper) {
   }
 }
 
+TEST(ThreadPool, EachWorkerStartsOnItsOwnStretch) {
+  ThreadPool pool(3);
+  std::vector<int64_t> firsts(3, -1);
+  std::atomic<int> started = 0;
+  pool.for_each(30, [&](int64_t index, int worker) {
+    if (firsts[worker] >= 0) return;
+    firsts[worker] = index;
+    ++started;
+    while (started < 3) std::this_thread::yield();
+  });
+  EXPECT_THAT(firsts, testing::ElementsAre(0, 10, 20));
+}
+
 TEST(ThreadPool, PassesOnAFailureAndCarriesOn) {
   ThreadPool pool(3);
   const auto fail_early = [](int64_t index, int) {
