@@ -16,26 +16,29 @@ constexpr int64_t kFloat = sizeof(float);
 int register_rows(const target::Target& target) { return std::min(8, (target.registers - 3) / 2); }
 
 Matmul default_matmul(int64_t panel, const target::Target& target) {
-  Matmul schedule{.rows = register_rows(target), .depth = 320};
-  schedule.row_tiles = 128 / schedule.rows;
-  // The sums take about a third of the core's cache, beside the staged input and weights.
-  schedule.panels =
-      std::max<int64_t>(1, target.core_cache_bytes / 3 / (schedule.row_tiles * schedule.rows * panel * kFloat));
-  return schedule;
+  constexpr int64_t kDepth = 320;
+  const int rows = register_rows(target);
+  // Of the core's cache, the staged input takes about a third and the sums at most half.
+  const int64_t row_tiles = target.core_cache_bytes * 5 / 16 / (rows * kDepth * kFloat);
+  const int64_t panels = target.core_cache_bytes / 2 / (row_tiles * rows * panel * kFloat);
+  return {.rows = rows, .depth = kDepth, .row_tiles = row_tiles, .panels = panels};
 }
 
 Winograd default_winograd(int64_t panel, const target::Target& target) {
-  Winograd schedule{.tile = 4, .rows = register_rows(target), .depth = 64, .round_bytes = 8 << 20};
-  const int64_t points = (schedule.tile + 2) * (schedule.tile + 2);
-  schedule.row_tiles =
-      std::max<int64_t>(1, target.core_cache_bytes * 30 / 100 / (points * schedule.rows * panel * kFloat));
-  return schedule;
+  constexpr int kTile = 4;
+  constexpr int64_t kPoints = (kTile + 2) * (kTile + 2);
+  constexpr int64_t kFiltersInSlab = 2048;  // 288 KiB, once transformed.
+  const int rows = register_rows(target);
+  // The sums take under a third of the core's cache, since the filters and the streaming input share it.
+  const int64_t row_tiles = target.core_cache_bytes * 3 / 10 / (kPoints * rows * panel * kFloat);
+  return {.tile = kTile, .rows = rows, .depth = kFiltersInSlab / panel, .row_tiles = row_tiles, .round_bytes = 4 << 20};
 }
 
 Attention default_attention(const target::Target& target) {
+  constexpr int64_t kKeysInBlock = 48;  // Their scores stay in the first-level cache.
   const int vectors = target.registers >= 32 ? 4 : 3;
   const int rows = (target.registers - vectors - 1) / vectors;
-  return {.query_vectors = vectors, .key_rows = rows, .value_rows = rows, .key_tiles = 48 / rows};
+  return {.query_vectors = vectors, .key_rows = rows, .value_rows = rows, .key_tiles = kKeysInBlock / rows};
 }
 
 std::string describe(const Streaming& /*schedule*/) { return "streaming"; }

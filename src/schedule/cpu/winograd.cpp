@@ -29,12 +29,16 @@ struct Plan {
         out(problem.anchor().shape),
         panels(ceil_div(out.channels, panel)),
         grid{out.batch, ceil_div(out.height, tile), ceil_div(out.width, tile)} {
+    const int64_t workers = problem.target.workers;
     const int64_t blocks = ceil_div(grid.pixels(), most_block);
     block = round_up(ceil_div(grid.pixels(), blocks), rows);
-    // A round gives every worker a few tasks, even if it then outgrows the cache.
+    // A round outgrows the cache if it must, to give every worker a few tasks or to bound the length of a program.
+    constexpr int64_t kMostRounds = 512;
     const int64_t fitting = schedule.round_bytes / (points * block * inputs * int64_t{sizeof(float)});
-    const int64_t most = std::max(fitting, ceil_div(4 * problem.target.workers, panels));
+    const int64_t most = std::max({fitting, ceil_div(4 * workers, panels), ceil_div(blocks, kMostRounds)});
     round_blocks = ceil_div(blocks, ceil_div(blocks, most));
+    // With whole blocks to itself, a worker multiplies what it has just transformed.
+    if (round_blocks > workers) round_blocks = std::min(round_up(round_blocks, workers), blocks);
   }
 
   /// The workspace is [block][slab][point][tile][depth], which is the order in which it is read. A spare line after
