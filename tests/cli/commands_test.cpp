@@ -83,6 +83,17 @@ TEST_F(Commands, ThePngSaysHowItWasMade) {
   EXPECT_THAT(succeed({"inspect", "out.png"}).out, HasSubstr(text));
 }
 
+// Users keep their pictures, so each release that changes the text adds a file here, and none is ever rewritten.
+TEST_F(Commands, PicturesFromEveryReleaseStillOpen) {
+  const json found = ask({"inspect", SFUMATO_TEST_DIR "/cli/stored/0.1.0.png"});
+  EXPECT_EQ(found["width"], 16);
+  EXPECT_EQ(found["height"], 8);
+  EXPECT_EQ(found["parameters"],
+            "маяк, at dusk\nNegative prompt: fog\nSteps: 2, Sampler: Euler a, Schedule type: Karras, CFG scale: 6.5, "
+            "Seed: 7, Size: 16x8, Model hash: 15cfce0b45, Model: small-sd1, Clip skip: 2, Prediction: eps, RNG: NV, "
+            "Version: Sfumato 0.1.0");
+}
+
 TEST_F(Commands, SeveralImagesAreNumbered) {
   const json result = ask(generate() + Words{"--count", "3", "--batch-size", "2"});
   EXPECT_EQ(result["images"], json({"out-1.png", "out-2.png", "out-3.png"}));
