@@ -3,9 +3,11 @@
 set -euo pipefail
 
 declare -A packages_for=(
-  [build]="ccache clang-19 cmake lld-19 llvm-19-dev make ninja-build libcli11-dev libfmt-dev libgmock-dev libgtest-dev
-           libpng-dev libssl-dev libutf8proc-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev"
-  [test]="qemu-user"
+  [build]="ccache clang-19 cmake lld-19 llvm-19-dev make ninja-build pkgconf ca-certificates libcli11-dev
+           libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgmock-dev libgtest-dev libpng-dev libssl-dev
+           libutf8proc-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev"
+  [test]="fish qemu-user zsh"
+  [package]="dpkg-dev file"
   [lint]="clang-format-19 clang-tidy-19 git python3-venv shellcheck"
   [wasm]="libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-19-dev-wasm32 wasi-libc"
   [sanitize]="libclang-rt-19-dev"

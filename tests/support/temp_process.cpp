@@ -31,8 +31,14 @@ std::array<int, 2> open_channel(std::optional<int> terminal_width) {
 }
 
 /// `env` sets the variables, finds the program and reports a missing one.
-std::vector<std::string> words_of(const Command& command) {
+std::vector<std::string> words_of(const Command& command, const std::filesystem::path& hub_home) {
   std::vector<std::string> words = {"env"};
+  for (const char* name :
+       {"HF_ENDPOINT", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH",
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN", "HF_HUB_DOWNLOAD_TIMEOUT", "TRANSFORMERS_OFFLINE"}) {
+    words.insert(words.end(), {"-u", name});
+  }
+  words.insert(words.end(), {"HF_HUB_OFFLINE=1", "HF_HOME=" + hub_home.string()});
   if (command.terminal_width) words.emplace_back("TERM=xterm");
   for (const auto& [name, value] : command.environment) words.push_back(fmt::format("{}={}", name, value));
   words.insert(words.end(), command.arguments.begin(), command.arguments.end());
@@ -52,7 +58,7 @@ TempProcess::TempProcess(const Command& command) {
   posix_spawn_file_actions_adddup2(&actions, theirs, STDERR_FILENO);
   if (!command.directory.empty()) posix_spawn_file_actions_addchdir_np(&actions, command.directory.c_str());
 
-  std::vector<std::string> words = words_of(command);
+  std::vector<std::string> words = words_of(command, folder_ / "huggingface");
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());

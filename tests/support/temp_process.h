@@ -14,7 +14,8 @@ namespace sfumato::test {
 struct Command {
   /// The program, which is looked for on PATH, and its arguments.
   std::vector<std::string> arguments;
-  /// Set on top of this process's environment.
+  /// Set on top of this process's environment, in which the hub is offline and has an empty home of its own. So no
+  /// program reaches the network, or the user's models and token, unless its test says where to.
   std::map<std::string, std::string> environment;
   /// Empty for this process's.
   std::filesystem::path directory;

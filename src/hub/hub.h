@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "hub/listener.h"
+#include "hub/name.h"
+#include "hub/settings.h"
+
+/// Models from the Hugging Face hub, kept in the cache that huggingface_hub and diffusers use.
+namespace sfumato::hub {
+
+/// Which of a pipeline's weights will be used.
+enum class Parts : uint8_t { All, AllButVae, Vae };
+
+/// The file or folder in the cache that `name` stands for, after downloading what it lacks. If the hub fails and the
+/// cache has an earlier copy, that is used with a warning.
+std::filesystem::path fetch(const Name& name, Parts parts, const Settings& settings, const Listener& listener = {});
+
+}  // namespace sfumato::hub

@@ -1,0 +1,1 @@
+target_link_libraries(test_hub PRIVATE test_loopback_hub)
