@@ -23,6 +23,7 @@ find_package(Threads REQUIRED)
 
 sfumato_add_layers(${SFUMATO_LAYERS})
 add_subdirectory(tools)
+include(cmake/Install.cmake)
 
 if(SFUMATO_TESTS)
   enable_testing()

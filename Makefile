@@ -6,7 +6,7 @@ PEERS_PYTHON ?= $$(python3 -m bench.environment)
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 
-.PHONY: all configure programs demo test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
+.PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits clean
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
@@ -29,6 +29,9 @@ demo: programs
 	build/bin/sfumato generate -m build/demo.safetensors -p "a lighthouse at dusk" -W 256 -H 256 --seed 1 -o demo.png
 	@echo "demo.png is noise, because this model's weights are seeded, not trained. For a picture, give"
 	@echo "build/bin/sfumato generate a Stable Diffusion checkpoint with -m."
+
+deb: setup-build setup-package all
+	cd build && cpack
 
 # ctest hides the output of a program that passes, so what it skipped is shown afterwards.
 define run_tests

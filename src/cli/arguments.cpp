@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "cli/completion.h"
 #include "cli/values.h"
 
 namespace sfumato::cli {
@@ -15,6 +16,22 @@ namespace {
 
 constexpr const char* kSamplePrompt = "a lighthouse at dusk";
 constexpr int64_t kBenchSteps = 3;
+
+constexpr const char* kGenerateExamples = R"(Examples:
+  sfumato generate -m stable-diffusion-v1-5/stable-diffusion-v1-5 -p "a lighthouse at dusk"
+  sfumato generate -m model.safetensors -p "a red fox" -n "blurry" -W 768 --seed 1 -o fox.png
+  sfumato generate -m ./diffusers-folder -p "a red fox" --sampler euler-a --steps 30 --count 4
+
+A model named as owner/repo or owner/repo/file.safetensors is downloaded from the Hugging Face hub, once.)";
+
+constexpr const char* kOverview = R"(Examples:
+  sfumato generate -m stable-diffusion-v1-5/stable-diffusion-v1-5 -p "a lighthouse at dusk"
+  sfumato generate -m model.safetensors -p "a red fox" -o fox.png
+  sfumato inspect fox.png
+
+The first downloads Stable Diffusion 1.5, about 2 GB. `sfumato COMMAND --help` lists a command's flags.)";
+
+using Words = std::vector<std::string>;
 
 /// As CLI11 takes them. Left whole, an empty `--negative-prompt=` would take the next flag as its value.
 std::vector<std::string> words_from_last(int argc, const char* const* argv) {
@@ -35,9 +52,9 @@ class Parser {
   Parser() {
     app_.set_version_flag("--version", fmt::format("sfumato {}", api::version()));
     app_.require_subcommand(0, 1);
-    app_.footer("Example:\n  sfumato generate -m model.safetensors -p \"a lighthouse at dusk\" -o out.png");
+    app_.footer(kOverview);
 
-    add_command(Command::Generate, "generate", "Draw images from a prompt");
+    add_command(Command::Generate, "generate", "Draw images from a prompt", kGenerateExamples);
     add_model_flags();
     add_picture_flags()->required();
     add_sampling_flags("Default: 20");
@@ -45,22 +62,33 @@ class Parser {
     add_integer("--count", request_.count, "Images in all; image i uses seed + i. Default: 1");
     add_device_flags();
 
-    add_command(Command::Inspect, "inspect", "Say what a model, adapter or generated image is, and how that is known");
-    command_->add_option("file", options_.model, "A safetensors file, a diffusers folder or a PNG")->required();
+    add_command(Command::Inspect, "inspect", "Say what a model, adapter or generated image is, and how that is known",
+                "Examples:\n  sfumato inspect model.safetensors\n  sfumato inspect fox.png --json");
+    command_->add_option("file", options_.model, "A safetensors file, a diffusers folder, a name on the hub or a PNG")
+        ->type_name("PATH")
+        ->required();
 
-    add_command(Command::Devices, "devices", "List the devices that can run a model");
+    add_command(Command::Devices, "devices", "List the devices that can run a model",
+                "Example:\n  sfumato devices --json");
 
-    add_command(Command::Bench, "bench", "Time compiling, loading, the text encoders, a step and the decoder");
+    add_command(Command::Bench, "bench", "Time compiling, loading, the text encoders, a step and the decoder",
+                "Example:\n  sfumato bench -m model.safetensors --threads 4 --profile");
     add_model_flags();
     add_picture_flags();
     add_sampling_flags("Default: 3");
     add_device_flags();
     command_->add_flag("--profile", result_.profile, "List each kernel's time and share of the device's peak");
 
-    add_command(Command::Verify, "verify", "Check a model's kernels one by one against the reference");
+    add_command(Command::Verify, "verify", "Check a model's kernels one by one against the reference",
+                "Example:\n  sfumato verify -m model.safetensors -W 256 -H 256");
     add_model_flags();
     add_picture_flags();
     add_device_flags();
+
+    command_ = app_.add_subcommand("completion", "Print the script with which a shell completes these commands");
+    command_->footer("Examples:\n  source <(sfumato completion bash)\n  sfumato completion fish | source");
+    command_->add_option("shell", shell_, "The shell to write for")->type_name("bash|zsh|fish")->required();
+    commands_[command_] = Command::Help;
   }
 
   Arguments parse(int argc, const char* const* argv) && {
@@ -78,6 +106,7 @@ class Parser {
       fail(Fault::Input, "give a command: generate, inspect, devices, bench or verify. See `sfumato --help`.");
     }
     result_.command = commands_.at(app_.get_subcommands().front());
+    if (result_.command == Command::Help) return {.help = completion_script(shell_, describe_commands())};
     fill_defaults();
     return std::move(result_);
   }
@@ -105,22 +134,53 @@ class Parser {
       request_.steps = request_.steps.value_or(kBenchSteps);
       request_.count = std::max<int64_t>(request_.batch_size, 1);
     }
-    if (result_.command != Command::Devices && options_.model.empty()) {
-      fail(Fault::Input, "the model's path is empty. Give a safetensors file or a diffusers folder.");
-    }
+    if (result_.command == Command::Devices || !options_.model.empty()) return;
+    if (result_.command == Command::Inspect) fail(Fault::Input, "the path is empty. Give a file or a folder.");
+    fail(Fault::Input,
+         "--model is needed: a safetensors file, a diffusers folder or a name on the Hugging Face hub. Try "
+         "`-m stable-diffusion-v1-5/stable-diffusion-v1-5`, which downloads about 2 GB once.");
   }
 
-  void add_command(Command command, const char* name, const char* description) {
-    command_ = app_.add_subcommand(name, description);
+  /// The program itself, then its commands.
+  std::vector<CommandSyntax> describe_commands() const {
+    std::vector<CommandSyntax> commands{describe(app_)};
+    for (const CLI::App* command : app_.get_subcommands({})) commands.push_back(describe(*command));
+    return commands;
+  }
+
+  CommandSyntax describe(const CLI::App& command) const {
+    CommandSyntax syntax{command.get_name(), command.get_description()};
+    for (const CLI::Option* option : command.get_options()) {
+      FlagSyntax flag{.help = option->get_description(), .takes_value = option->get_items_expected_max() > 0};
+      if (!option->get_snames().empty()) flag.letter = option->get_snames().front();
+      if (!option->get_lnames().empty()) flag.name = option->get_lnames().front();
+      const std::string value = option->get_type_name();
+      flag.takes_path = value == "PATH" || value == "MODEL" || value == "DIR";
+      // A value's name in lower case spells out its choices.
+      if (flag.takes_value && value == lower_case(value)) flag.choices = CLI::detail::split(value, '|');
+      if (choices_.contains(option)) flag.choices = choices_.at(option);
+      syntax.flags.push_back(std::move(flag));
+    }
+    return syntax;
+  }
+
+  void add_command(Command command, const char* name, const char* description, const char* examples) {
+    command_ = app_.add_subcommand(name, description)->footer(examples);
     command_->add_flag("--json", result_.json, "Print the result as one JSON object");
     command_->option_defaults()->take_last();
     commands_[command_] = command;
   }
 
-  CLI::Option* add(const std::string& names, const char* value, const char* help, Reader read) {
+  CLI::Option* add(const std::string& names, const char* value, const std::string& help, Reader read) {
     const std::string flag = names.substr(names.find("--"));
     const auto callback = [flag, read = std::move(read)](const std::string& text) { read(flag, text); };
     return command_->add_option_function<std::string>(names, callback, help)->type_name(value);
+  }
+
+  /// For a flag with too many choices to name its value after them.
+  void add_choice(const std::string& names, const Words& choices, std::string_view more_help, Reader read) {
+    const std::string help = fmt::format("One of {}{}", CLI::detail::join(choices, ", "), more_help);
+    choices_[add(names, "NAME", help, std::move(read))] = choices;
   }
 
   template <typename Target>
@@ -135,8 +195,8 @@ class Parser {
 
   void add_model_flags() {
     command_->option_defaults()->group("Model");
-    add_text("-m,--model", "PATH", options_.model, "A safetensors file or a diffusers folder")->required();
-    add_text("--vae", "PATH", options_.overrides.vae, "A VAE to use in place of the model's");
+    add_text("-m,--model", "MODEL", options_.model, "A safetensors file, a diffusers folder, or owner/repo on the hub");
+    add_text("--vae", "MODEL", options_.overrides.vae, "A VAE to use in place of the model's");
     add("--prediction", "eps|v", "What the model predicts. Default: detected", [this](auto& flag, auto& text) {
       const bool velocity = parse_choice(flag, text, {"eps", "v"}) == 1;
       options_.overrides.prediction = velocity ? api::Prediction::Velocity : api::Prediction::Epsilon;
@@ -165,21 +225,22 @@ class Parser {
 
   void add_sampling_flags(const char* default_steps) {
     add_integer("--steps", request_.steps, default_steps);
-    add("--sampler", "NAME", "euler, euler-a, dpm++2m, ddim or pndm. Default: the folder's, else dpm++2m",
-        [this](auto&, auto& text) {
-          const auto choice = api::parse_sampler(text);
-          request_.sampler = choice.sampler;
-          samplers_schedule_ = choice.schedule;
-        });
-    add("--schedule", "NAME", "leading, trailing, linspace, karras or exponential",
-        [this](auto&, auto& text) { request_.schedule = api::parse_schedule(text); });
+    add_choice("--sampler", {"euler", "euler-a", "dpm++2m", "ddim", "pndm"}, ". Default: the folder's, else dpm++2m",
+               [this](auto&, auto& text) {
+                 const auto choice = api::parse_sampler(text);
+                 request_.sampler = choice.sampler;
+                 samplers_schedule_ = choice.schedule;
+               });
+    add_choice("--schedule", {"leading", "trailing", "linspace", "karras", "exponential"}, "",
+               [this](auto&, auto& text) { request_.schedule = api::parse_schedule(text); });
     add("--rng", "cpu|cuda", "cpu gives diffusers' noise and cuda AUTOMATIC1111's. Default: cpu",
         [this](auto&, auto& text) { request_.rng = api::parse_rng(text); });
   }
 
   void add_device_flags() {
     command_->option_defaults()->group("Device");
-    add("--device", "NAME", "auto or cpu", [this](auto&, auto& text) { options_.device.device = lower_case(text); });
+    add_choice("--device", {"auto", "cpu"}, "",
+               [this](auto&, auto& text) { options_.device.device = lower_case(text); });
     add("--target", "NAME", "A narrower instruction set, such as cpu:x86-64-v3",
         [this](auto&, auto& text) { options_.device.target = lower_case(text); });
     add_integer("--threads", options_.device.threads, "Default: one for each usable core");
@@ -197,12 +258,14 @@ class Parser {
   api::Options& options_ = result_.options;
   api::Request& request_ = result_.request;
   std::optional<uint64_t> seed_;
+  std::string shell_;
   decltype(api::Request::schedule) samplers_schedule_;
 
   CLI::App app_{"Sfumato compiles Stable Diffusion models for this machine, and runs them.", "sfumato"};
   /// The one that flags are being added to.
   CLI::App* command_ = nullptr;
   std::map<const CLI::App*, Command> commands_;
+  std::map<const CLI::Option*, Words> choices_;
 };
 
 }  // namespace

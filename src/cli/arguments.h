@@ -12,7 +12,7 @@ enum class Command : uint8_t { Help, Generate, Inspect, Devices, Bench, Verify }
 /// A command line, understood.
 struct Arguments {
   Command command = Command::Help;
-  /// What Help prints: the usage or the version.
+  /// What Help prints: the usage, the version or a completion script.
   std::string help;
   /// `options.model` is also the file to inspect.
   api::Options options;

@@ -1,0 +1,52 @@
+# `cmake --install`, and the Debian package that CPack makes. The program needs no file beside it.
+include(GNUInstallDirs)
+
+install(TARGETS sfumato COMPONENT program)
+# Debian keeps libLLVM where the loader looks. Other systems may not.
+if(NOT EXISTS /etc/debian_version)
+  set_target_properties(sfumato PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
+# The program writes its own completions, so they cannot fall behind its flags.
+set(completions ${PROJECT_BINARY_DIR}/completions)
+file(MAKE_DIRECTORY ${completions})
+add_custom_command(TARGET sfumato POST_BUILD
+                   COMMAND sfumato completion bash > ${completions}/sfumato
+                   COMMAND sfumato completion zsh > ${completions}/_sfumato
+                   COMMAND sfumato completion fish > ${completions}/sfumato.fish
+                   BYPRODUCTS ${completions}/sfumato ${completions}/_sfumato ${completions}/sfumato.fish)
+set(share ${CMAKE_INSTALL_DATADIR})
+install(FILES ${completions}/sfumato DESTINATION ${share}/bash-completion/completions COMPONENT program)
+install(FILES ${completions}/sfumato.fish DESTINATION ${share}/fish/vendor_completions.d COMPONENT program)
+# Under /usr, Debian's zsh looks only in a folder of its own.
+install(FILES ${completions}/_sfumato DESTINATION ${share}/zsh/site-functions COMPONENT local)
+install(FILES ${completions}/_sfumato DESTINATION ${share}/zsh/vendor-completions COMPONENT debian EXCLUDE_FROM_ALL)
+
+set(doc ${share}/doc/sfumato)
+install(FILES LICENSE NOTICE DESTINATION ${doc} COMPONENT program)
+install(DIRECTORY docs/ DESTINATION ${doc} COMPONENT program FILES_MATCHING PATTERN *.md)
+install(FILES src/text/clip/LICENSE DESTINATION ${doc}/licenses RENAME clip COMPONENT program)
+# Code from these libraries' headers is compiled into the program.
+foreach(package IN ITEMS libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev)
+  file(REAL_PATH /usr/share/doc/${package}/copyright licence)
+  string(REGEX REPLACE "^lib|3?-dev$" "" library ${package})
+  install(FILES ${licence} DESTINATION ${doc}/licenses RENAME ${library} COMPONENT program OPTIONAL)
+endforeach()
+install(FILES NOTICE DESTINATION ${doc} RENAME copyright COMPONENT debian EXCLUDE_FROM_ALL)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME sfumato)
+set(CPACK_PACKAGE_CONTACT "The Sfumato authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "compiler and runtime for Stable Diffusion")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Sfumato compiles SD 1.x, SD 2.x and SDXL models for the machine that it\nruns on, and draws pictures with them.")
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};Sfumato;program;/" "${PROJECT_BINARY_DIR};Sfumato;debian;/")
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION graphics)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# libcurl only recommends it, but no download works without.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
+include(CPack)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sfumato::cli {
+
+/// A flag, or with no name the command's own argument.
+struct FlagSyntax {
+  /// Without their dashes. The letter may be empty.
+  std::string name;
+  std::string letter;
+  std::string help;
+  bool takes_value = false;
+  bool takes_path = false;
+  std::vector<std::string> choices;
+};
+
+struct CommandSyntax {
+  std::string name;
+  std::string help;
+  std::vector<FlagSyntax> flags;
+};
+
+/// For "bash", "zsh" or "fish". The first of `commands` is the program itself.
+std::string completion_script(std::string_view shell, std::span<const CommandSyntax> commands);
+
+}  // namespace sfumato::cli
