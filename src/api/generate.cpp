@@ -14,15 +14,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A file's name without its ending, or a folder's.
-std::string model_name(const fs::path& model) {
+/// A file's name without its ending, or a folder's or a repository's. `found` is where `model` turned out to be.
+std::string model_name(const fs::path& model, const fs::path& found) {
   std::error_code ignored;
-  if (!fs::is_directory(model, ignored)) return repair_utf8(model.stem().string());
+  if (!fs::is_directory(found, ignored)) return repair_utf8(model.stem().string());
   return repair_utf8((fs::absolute(model, ignored) / "").lexically_normal().parent_path().filename().string());
 }
 
-image::Parameters parameters_of(const Options& options, const Request& request, const Settings& settings, uint64_t seed,
-                                const std::optional<std::string>& hash) {
+image::Parameters parameters_of(const Options& options, const Options& found, const Request& request,
+                                const Settings& settings, uint64_t seed, const std::optional<std::string>& hash) {
   image::Parameters result{request.prompt, request.negative_prompt.value_or("")};
   const auto add = [&](const char* name, const auto& value) {
     result.settings.emplace_back(name, fmt::format("{}", value));
@@ -34,8 +34,8 @@ image::Parameters parameters_of(const Options& options, const Request& request, 
   add("Seed", seed);
   add("Size", fmt::format("{}x{}", settings.width, settings.height));
   if (hash) add("Model hash", *hash);
-  add("Model", model_name(options.model));
-  if (!options.overrides.vae.empty()) add("VAE", model_name(options.overrides.vae));
+  add("Model", model_name(options.model, found.model));
+  if (!options.overrides.vae.empty()) add("VAE", model_name(options.overrides.vae, found.overrides.vae));
   if (settings.clip_skip > 1) add("Clip skip", settings.clip_skip);
   if (options.overrides.prediction) add("Prediction", name_of(*options.overrides.prediction));
   add("RNG", label_of(request.rng));
@@ -53,11 +53,12 @@ Generated generate_files(const Options& options, const Request& request, const f
   destination.check_spares(options.model);
   destination.check_spares(options.overrides.vae);
   Session session(options, listener);
-  const ModelHash hash(options.model);
+  const ModelHash hash(session.options().model);
 
   Generated result;
   result.report = session.generate(request, [&](const Image& picture, const Settings& settings) {
-    const std::string text = format_parameters(parameters_of(options, request, settings, picture.seed, hash.get()));
+    const std::string text =
+        format_parameters(parameters_of(options, session.options(), request, settings, picture.seed, hash.get()));
     const std::vector<std::byte> png = image::encode_png(picture.width, picture.height, picture.rgb, text);
     result.images.push_back({destination.write(picture.index, png), picture.seed});
     if (saved) saved(result.images.back());

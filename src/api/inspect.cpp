@@ -5,6 +5,7 @@
 #include <set>
 
 #include "api/host_files.h"
+#include "api/locate.h"
 #include "image/png.h"
 
 namespace sfumato::api {
@@ -24,7 +25,8 @@ std::string head_counts(const checkpoint::UNetSpec& unet) {
 
 }  // namespace
 
-std::variant<Description, ImageDescription> inspect(const std::string& path) {
+std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener) {
+  const std::string path = locate(name, hub::Parts::All, listener);
   const HostFiles files;
   if (files.kind(path) == HostFiles::Kind::File) {
     if (const auto file = files.open(path); image::is_png(*file)) {

@@ -19,8 +19,9 @@ struct ImageDescription {
   std::optional<std::string> parameters;
 };
 
-/// Says what a model, an adapter or a PNG file is, without reading weights or pixels.
-std::variant<Description, ImageDescription> inspect(const std::string& path);
+/// Says what a model, an adapter or a PNG file is, without reading weights or pixels. A model that is named on
+/// the hub is downloaded first.
+std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener = {});
 
 /// Something about a model that its tensors' shapes do not tell, and how it is known.
 struct KnownFact {

@@ -7,6 +7,7 @@
 
 #include "api/devices.h"
 #include "api/host_files.h"
+#include "api/locate.h"
 #include "base/error.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -120,11 +121,12 @@ void check_text(std::string_view flag, std::string_view text) {
 }  // namespace
 
 struct Session::State {
-  State(const Options& options, Listener given)
+  State(const Options& asked, Listener given)
       : listener(std::move(given)),
-        pool(thread_count(options.device)),
-        device(open_device(options.device, cancellable)),
-        dump(dump_into(options.dump, listener)),
+        pool(thread_count(asked.device)),
+        device(open_device(asked.device, cancellable)),
+        dump(dump_into(asked.dump, listener)),
+        options(locate(asked, listener)),
         toolchain(
             toolchain::open_cpu_toolchain(device->target(), cancellable, {.cache = kernel_cache(), .dump = dump})),
         model({*device, *toolchain, cancellable, unicode::database(), kProcessBytes},
@@ -136,6 +138,8 @@ struct Session::State {
   CancellableWorkers cancellable{pool, listener};
   std::unique_ptr<runtime::Device> device;
   Dump dump;
+  /// After the device, so that a fault in its flags is found before a download.
+  Options options;
   std::unique_ptr<kernel::Toolchain> toolchain;
   pipeline::Model model;
 };
@@ -144,6 +148,8 @@ Session::Session(const Options& options, Listener listener)
     : state_(std::make_unique<State>(options, std::move(listener))) {}
 
 Session::~Session() = default;
+
+const Options& Session::options() const { return state_->options; }
 
 pipeline::Model& Session::model() { return state_->model; }
 

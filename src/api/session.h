@@ -35,7 +35,8 @@ struct Report {
   uint64_t peak_memory_bytes = 0;
 };
 
-/// A model on a device. Opening one reads only headers; the first request loads the weights, and later ones reuse them.
+/// A model on a device. Opening one downloads it if need be, and reads only headers; the first request loads the
+/// weights, and later ones reuse them.
 class Session {
  public:
   explicit Session(const Options& options, Listener listener = {});
@@ -45,6 +46,8 @@ class Session {
   /// Hands over each image as it is finished. The session survives a failure, and a cancellation.
   Report generate(const Request& request, const Deliver& deliver = {}, const pipeline::Observe& observe = {});
 
+  /// As given, but with the paths of what was named on the hub.
+  const Options& options() const;
   pipeline::Model& model();
   const Listener& listener() const;
 

@@ -9,6 +9,7 @@
 
 #include "base/dtype.h"
 #include "checkpoint/checkpoint.h"
+#include "hub/listener.h"
 #include "pipeline/names.h"
 #include "pipeline/progress.h"
 #include "pipeline/request.h"
@@ -31,6 +32,8 @@ using pipeline::Progress;
 using pipeline::Request;
 using pipeline::Settings;
 
+using Download = hub::Progress;
+
 inline constexpr int kMaxThreads = 1024;
 
 struct DeviceOptions {
@@ -44,6 +47,7 @@ struct DeviceOptions {
 
 /// Which model to run, and how.
 struct Options {
+  /// A path, or a name on the hub; so is `overrides.vae`.
   std::string model;
   Overrides overrides;
   DeviceOptions device;
@@ -60,6 +64,7 @@ struct Listener {
   std::function<void(const Message&)> message;
   /// Asked often, and from any thread. Once it says so, the work fails with Fault::Interrupted.
   std::function<bool()> cancelled;
+  std::function<void(const Download&)> download;
 
   void check_cancelled() const;
 };

@@ -21,7 +21,8 @@ class Commands {
       case Command::Help: return print(arguments_.help);
       case Command::Generate: return generate();
       case Command::Inspect:
-        return std::visit([&](const auto& found) { report(found); }, api::inspect(arguments_.options.model));
+        return std::visit([&](const auto& found) { report(found); },
+                          api::inspect(arguments_.options.model, listener()));
       case Command::Devices: return report(api::list_devices());
       case Command::Bench: return bench();
       case Command::Verify: return verify();
@@ -46,12 +47,12 @@ class Commands {
   }
 
   void bench() {
-    api::Session session(arguments_.options, listener());
+    api::Session session = open_session();
     report(api::bench(session, arguments_.request, arguments_.profile));
   }
 
   void verify() {
-    api::Session session(arguments_.options, listener());
+    api::Session session = open_session();
     const api::Verification verification = api::verify(session, arguments_.request);
     report(verification);
     if (verification.passed()) return;
@@ -62,6 +63,12 @@ class Commands {
          mismatch.operation, mismatch.kernels, mismatch.actual, mismatch.expected);
   }
 
+  api::Session open_session() {
+    // A bad flag should not have to wait for a download.
+    api::check_limits(arguments_.request);
+    return api::Session(arguments_.options, listener());
+  }
+
   api::Listener listener() {
     const auto tell = [this](const api::Message& message) {
       if (message.kind == api::Message::Kind::Warning) warnings_.push_back(message.text);
@@ -69,7 +76,8 @@ class Commands {
     };
     return {.progress = [this](const api::Progress& progress) { console_.show(progress); },
             .message = tell,
-            .cancelled = os::interrupted};
+            .cancelled = os::interrupted,
+            .download = [this](const api::Download& download) { console_.show(download); }};
   }
 
   template <typename Result>

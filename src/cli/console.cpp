@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "base/byte_count.h"
 #include "os/terminal.h"
 
 namespace sfumato::cli {
@@ -52,6 +53,25 @@ std::string figures_of(const api::Progress& progress, double seconds) {
   return text + fmt::format("  {} left", clock_time(seconds * (1 - progress.fraction) / progress.fraction));
 }
 
+double fraction_of(const api::Download& download) {
+  return download.total == 0 ? 1 : static_cast<double>(download.bytes) / static_cast<double>(download.total);
+}
+
+/// The bar leaves `figures_columns` whatever the figures' length, so that it stays still as they change.
+std::string bar_line(std::string_view title, double fraction, std::string_view figures, int figures_columns,
+                     int columns) {
+  constexpr int kLongestBar = 40;
+  constexpr int kShortestBar = 5;
+  std::string line = fmt::format("{:<9} ", title);
+  const int length = std::min(kLongestBar, columns - static_cast<int>(line.size()) - figures_columns);
+  if (length >= kShortestBar) {
+    const auto filled = static_cast<size_t>(std::clamp(fraction, 0.0, 1.0) * length);
+    line += fmt::format("[{:<{}}] ", std::string(filled, '='), length);
+  }
+  line += figures;
+  return line.substr(0, std::max(columns - 1, 0));
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -71,18 +91,19 @@ std::string printable(std::string_view text) {
 }
 
 std::string progress_line(const api::Progress& progress, double seconds, int columns) {
-  // The bar's length ignores the figures', so that it stays still as they change.
   constexpr int kFiguresColumns = 38;
-  constexpr int kLongestBar = 40;
-  constexpr int kShortestBar = 5;
-  std::string line = fmt::format("{:<9} ", title_of(progress));
-  const int length = std::min(kLongestBar, columns - static_cast<int>(line.size()) - kFiguresColumns);
-  if (length >= kShortestBar) {
-    const auto filled = static_cast<size_t>(std::clamp(progress.fraction, 0.0, 1.0) * length);
-    line += fmt::format("[{:<{}}] ", std::string(filled, '='), length);
+  return bar_line(title_of(progress), progress.fraction, figures_of(progress, seconds), kFiguresColumns, columns);
+}
+
+std::string progress_line(const api::Download& download, double seconds, int columns) {
+  constexpr int kFiguresColumns = 52;
+  std::string figures = fmt::format("{}/{}", format_bytes(download.bytes), format_bytes(download.total));
+  if (download.bytes > download.resumed && seconds >= 1) {
+    const double rate = static_cast<double>(download.bytes - download.resumed) / seconds;
+    figures += fmt::format("  {}/s  {} left", format_bytes(static_cast<uint64_t>(rate)),
+                           clock_time(static_cast<double>(download.total - download.bytes) / rate));
   }
-  line += figures_of(progress, seconds);
-  return line.substr(0, std::max(columns - 1, 0));
+  return bar_line("Downloading", fraction_of(download), figures, kFiguresColumns, columns);
 }
 
 void Console::say(std::string_view line) {
@@ -104,11 +125,35 @@ void Console::show(const api::Progress& progress) {
 
   if (const std::optional<int> columns = os::terminal_width(os::Stream::Error)) {
     const double seconds = std::chrono::duration<double>(now - phase_began_).count();
-    write_error(fmt::format("\r{}{}", progress_line(progress, seconds, *columns), kEraseToEndOfLine));
-    bar_visible_ = true;
+    draw_bar(progress_line(progress, seconds, *columns));
   } else if (entered) {
     say(title_of(progress) + "...");
   }
+}
+
+void Console::show(const api::Download& download) {
+  // Configs come and go in an instant.
+  constexpr uint64_t kWorthShowing = 64 << 10;
+  if (download.total < kWorthShowing) return;
+  const Clock::time_point now = Clock::now();
+  const bool entered = !last_download_ || download.total != last_download_->total;
+  if (entered) phase_began_ = now;
+  const auto tenths = [](const api::Download& state) { return static_cast<int>(10 * fraction_of(state)); };
+  const bool passed_tenth = !entered && tenths(download) > tenths(*last_download_);
+  last_download_ = download;
+  if (!entered && !passed_tenth && now - drawn_ < kRedrawInterval) return;
+  drawn_ = now;
+
+  if (const std::optional<int> columns = os::terminal_width(os::Stream::Error)) {
+    draw_bar(progress_line(download, std::chrono::duration<double>(now - phase_began_).count(), *columns));
+  } else if (passed_tenth) {
+    say(fmt::format("Downloaded {}%", 10 * tenths(download)));
+  }
+}
+
+void Console::draw_bar(std::string_view line) {
+  write_error(fmt::format("\r{}{}", line, kEraseToEndOfLine));
+  bar_visible_ = true;
 }
 
 void Console::clear_bar() {

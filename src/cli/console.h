@@ -16,7 +16,11 @@ std::string printable(std::string_view text);
 /// the progress so far has taken.
 std::string progress_line(const api::Progress& progress, double seconds, int columns);
 
-/// Standard error: lines of text, and under them a progress bar. Away from a terminal, each phase gets a line instead.
+/// Such as "Downloading [==>   ] 512.0 MiB/1.99 GiB  20.0 MiB/s  1:16 left".
+std::string progress_line(const api::Download& download, double seconds, int columns);
+
+/// Standard error: lines of text, and under them a progress bar. Away from a terminal, each phase gets a line instead,
+/// and so does each tenth of a download.
 class Console {
  public:
   ~Console() { clear_bar(); }
@@ -24,12 +28,16 @@ class Console {
   void say(std::string_view line);
   void show(const api::Message& message);
   void show(const api::Progress& progress);
+  void show(const api::Download& download);
   void clear_bar();
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  void draw_bar(std::string_view line);
+
   std::optional<api::Progress> last_;
+  std::optional<api::Download> last_download_;
   Clock::time_point phase_began_;
   Clock::time_point drawn_;
   bool bar_visible_ = false;

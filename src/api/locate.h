@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "api/types.h"
+#include "hub/hub.h"
+
+namespace sfumato::api {
+
+/// The path that a user's name for a model stands for. A name on the hub is downloaded if need be; anything else is
+/// returned as it is, whether or not it exists.
+std::string locate(const std::string& name, hub::Parts parts, const Listener& listener);
+
+/// The same options, with paths for the model and the VAE.
+Options locate(Options options, const Listener& listener);
+
+}  // namespace sfumato::api
