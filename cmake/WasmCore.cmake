@@ -1,7 +1,8 @@
 # Links every function of the core into one WebAssembly module, which proves that it needs no exceptions, operating
 # system or compiled library.
 add_library(fmt::fmt INTERFACE IMPORTED)
-target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+# With a fixed separator, fmt leaves out std::locale, which reads the environment.
+target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY "FMT_STATIC_THOUSANDS_SEPARATOR=','")
 add_library(nlohmann_json::nlohmann_json INTERFACE IMPORTED)
 
 # Exported functions are kept, and the linker reports undefined symbols only in what it keeps.

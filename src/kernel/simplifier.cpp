@@ -1,6 +1,7 @@
 #include "kernel/simplifier.h"
 
 #include <bit>
+#include <ranges>
 #include <unordered_map>
 
 #include "kernel/arithmetic.h"
@@ -168,13 +169,13 @@ class Folder {
 /// Walks backwards, so that every use is seen before its value. Returns whether anything in the block is needed.
 bool mark_needed(const Kernel& kernel, const Block& block, std::vector<bool>& needed) {
   bool any = false;
-  for (auto id = block.rbegin(); id != block.rend(); ++id) {
-    const Instruction& instruction = kernel[*id];
+  for (const ValueId id : std::views::reverse(block)) {
+    const Instruction& instruction = kernel[id];
     const Op op = instruction.op;
     if (op == Op::Store || op == Op::Prefetch || op == Op::Set || mark_needed(kernel, instruction.body, needed)) {
-      needed[*id] = true;
+      needed[id] = true;
     }
-    if (!needed[*id]) continue;
+    if (!needed[id]) continue;
     any = true;
     for (const ValueId operand : instruction.operands) {
       if (operand != kNoValue) needed[operand] = true;

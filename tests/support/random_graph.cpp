@@ -13,7 +13,7 @@ using graph::NodeId;
 void MemoryTensors::add(const std::string& name, Dims dims, DType dtype, const std::vector<float>& values) {
   std::vector<std::byte> bytes(values.size() * size_of(dtype));
   encode_floats(dtype, values, bytes);
-  tensors_[name] = {{dtype, std::move(dims)}, std::move(bytes)};
+  tensors_[name] = {TensorInfo{dtype, std::move(dims)}, std::move(bytes)};
 }
 
 const TensorInfo* MemoryTensors::find(std::string_view name) const {
