@@ -165,7 +165,7 @@ Emitter::Place Emitter::through_view(NodeId id, Place place) {
 
 void Emitter::prefetch(NodeId id, const Pixel& pixel, Value channel) {
   const Node& node = graph_[id];
-  // What varies only by channel or image is in the cache already.
+  // Biases and scalars are in the cache already.
   if (node.op == Op::Weight || node.shape.channels == 1) return;
   if (problem_.fusion.reads(id) || id == problem_.fusion.root) address_of(id, pixel, channel).prefetch();
   if (problem_.fusion.reads(id) || id == problem_.fusion.anchor || node.op == Op::Slice) return;
@@ -198,6 +198,10 @@ std::string Emitter::label(NodeId id) const {
   if (problem_.fusion.reads(id)) return fmt::format("in{}", std::ranges::find(operands, id) - operands.begin());
   if (id == problem_.fusion.root) return "out";
   return fmt::format("{}{}", name_of(graph_[id].op), std::ranges::find(members_, id) - members_.begin());
+}
+
+Lowering Emitter::lowering(int64_t tasks, int64_t multiply_adds) const {
+  return {.kernels = {kernel()}, .launches = {{0, launch_.buffers, launch_.arguments, tasks, multiply_adds}}};
 }
 
 Launch Emitter::add_to(Lowering& lowering) const {

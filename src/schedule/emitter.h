@@ -72,7 +72,9 @@ class Emitter : public kernel::Builder {
   /// Prefetches one cache line of everything large that `load` of this node, or `store` of the root, would touch.
   void prefetch(graph::NodeId id, const Pixel& pixel, Value channel);
 
-  /// Adds the kernel to a lowering, and returns a launch of it that still lacks its tasks.
+  /// For a fusion that is one launch of this kernel.
+  Lowering lowering(int64_t tasks, int64_t multiply_adds = 0) const;
+  /// Adds the kernel to a lowering of several, and returns a launch of it that still lacks its tasks.
   Launch add_to(Lowering& lowering) const;
   /// Gives one of `size`'s arguments another value in a launch.
   void set(Launch& launch, const std::string& name, int64_t value) const;

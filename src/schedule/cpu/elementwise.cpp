@@ -11,11 +11,7 @@ Lowering lower_by_pixel(Emitter& emitter, const Shape& shape, const std::functio
   const Value first = emitter.task() * run;
   emitter.loop(first, min(first + run, emitter.size("pixels", shape.pixels())), 1,
                [&](Value index) { body(plane.at(index)); });
-
-  Lowering lowering;
-  lowering.launches.push_back(emitter.add_to(lowering));
-  lowering.launches.back().tasks = ceil_div(shape.pixels(), run);
-  return lowering;
+  return emitter.lowering(ceil_div(shape.pixels(), run));
 }
 
 Lowering lower_elementwise(const Problem& problem) {

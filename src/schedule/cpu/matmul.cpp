@@ -76,13 +76,8 @@ class MatmulTemplate {
     first_panel_ = emitter_.task() % tasks_across * task_panels;
     panels_ = min(task_panels, panels - first_panel_);
     emit_task();
-
-    Lowering lowering;
-    Launch launch = emitter_.add_to(lowering);
-    launch.tasks = ceil_div(row_tiles, task.row_tiles) * ceil_div(panels, task.panels);
-    launch.multiply_adds = multiply_adds(problem_.graph, *problem_.fusion.anchor);
-    lowering.launches.push_back(std::move(launch));
-    return lowering;
+    return emitter_.lowering(ceil_div(row_tiles, task.row_tiles) * ceil_div(panels, task.panels),
+                             multiply_adds(problem_.graph, *problem_.fusion.anchor));
   }
 
  private:

@@ -17,13 +17,6 @@ int common_lanes(const Emitter& emitter, const Problem& problem, int64_t extent)
   return lanes;
 }
 
-Lowering with_one_launch(const Emitter& emitter, int64_t tasks) {
-  Lowering lowering;
-  lowering.launches.push_back(emitter.add_to(lowering));
-  lowering.launches.back().tasks = tasks;
-  return lowering;
-}
-
 }  // namespace
 
 Lowering lower_layer_norm(const Problem& problem) {
@@ -92,7 +85,7 @@ Lowering lower_row_moments(const Problem& problem) {
     emitter.store(start, at, [&](int64_t) { return mean; });
     emitter.store(start, {at.first + shape.channels, at.lanes}, [&](int64_t) { return variance; });
   });
-  return with_one_launch(emitter, shape.batch * shape.height);
+  return emitter.lowering(shape.batch * shape.height);
 }
 
 Lowering lower_group_affine(const Problem& problem) {
@@ -131,7 +124,7 @@ Lowering lower_group_affine(const Problem& problem) {
     emitter.store(image, {channel, lanes}, [&](int64_t) { return factor; });
     emitter.store(image, {channel + channels, lanes}, [&](int64_t) { return shift - mean * factor; });
   });
-  return with_one_launch(emitter, affine.shape.batch * groups);
+  return emitter.lowering(affine.shape.batch * groups);
 }
 
 }  // namespace sfumato::schedule::cpu
