@@ -1,10 +1,10 @@
 #include "api/destination.h"
 
 #include <algorithm>
-#include <cctype>
 #include <string>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "os/file.h"
 
@@ -19,8 +19,7 @@ bool names_folder(const fs::path& path) {
 }
 
 void check_extension(const fs::path& path) {
-  std::string extension = path.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = ascii_lower(path.extension().string());
   if (extension.empty() || extension == ".png") return;
   fail(Fault::Input, "--output {} does not end in .png, and Sfumato writes only PNG. Use a name such as {}.",
        path.string(), fs::path(path).replace_extension(".png").string());

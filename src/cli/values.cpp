@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace sfumato::cli {
@@ -60,8 +61,7 @@ size_t parse_choice(std::string_view flag, std::string_view text, std::initializ
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& c : lowered) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string lowered = ascii_lower(std::string(text));
   return lowered;
 }
 

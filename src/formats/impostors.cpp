@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace sfumato::formats {
@@ -20,7 +21,7 @@ std::string first_bytes(const ByteSource& file) {
 std::string as_text(std::string bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   bytes.erase(0, bytes.find_first_not_of(" \t\r\n"));
-  for (char& c : bytes) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  bytes = ascii_lower(bytes);
   return bytes;
 }
 

@@ -3,10 +3,10 @@
 #include <curl/curl.h>
 
 #include <algorithm>
-#include <cctype>
 #include <exception>
 #include <new>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace sfumato::hub {
@@ -18,11 +18,6 @@ constexpr long kConnectSeconds = 10;
 template <typename T, auto kFree>
 using Owned = std::unique_ptr<T, std::integral_constant<decltype(kFree), kFree>>;
 
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
-
 /// Such as "https://host", with the port if it is not the scheme's own. Empty if `url` is not a web address.
 std::string origin_of(const std::string& url) {
   const Owned<CURLU, curl_url_cleanup> parsed(curl_url());
@@ -31,7 +26,7 @@ std::string origin_of(const std::string& url) {
     char* text = nullptr;
     curl_url_get(parsed.get(), which, &text, CURLU_NO_DEFAULT_PORT);
     const Owned<char, curl_free> owner(text);
-    return lower_case(text ? text : "");
+    return ascii_lower(text ? text : "");
   };
   const std::string scheme = part(CURLUPART_SCHEME);
   const std::string port = part(CURLUPART_PORT);
@@ -99,7 +94,7 @@ class Exchange {
     curl_easy_getinfo(curl_, CURLINFO_RESPONSE_CODE, &status);
     reply_.status = static_cast<int>(status);
     for (curl_header* header = nullptr; (header = curl_easy_nextheader(curl_, CURLH_HEADER, -1, header)) != nullptr;) {
-      std::string& value = reply_.headers[lower_case(header->name)];
+      std::string& value = reply_.headers[ascii_lower(header->name)];
       value.append(value.empty() ? "" : ", ").append(header->value);
     }
   }
