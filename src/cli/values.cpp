@@ -60,9 +60,6 @@ size_t parse_choice(std::string_view flag, std::string_view text, std::initializ
   fail(Fault::Input, "{} '{}' is not one that Sfumato has. Use {}.", flag, text, fmt::join(choices, " or "));
 }
 
-std::string lower_case(std::string_view text) {
-  const std::string lowered = ascii_lower(std::string(text));
-  return lowered;
-}
+std::string lower_case(std::string_view text) { return ascii_lower(std::string(text)); }
 
 }  // namespace sfumato::cli

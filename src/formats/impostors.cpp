@@ -21,8 +21,7 @@ std::string first_bytes(const ByteSource& file) {
 std::string as_text(std::string bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   bytes.erase(0, bytes.find_first_not_of(" \t\r\n"));
-  bytes = ascii_lower(bytes);
-  return bytes;
+  return ascii_lower(bytes);
 }
 
 }  // namespace
