@@ -1,11 +1,11 @@
 #include "hub/client.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <vector>
 
 #include "base/error.h"
+#include "base/leading_number.h"
 #include "formats/json.h"
 
 namespace sfumato::hub {
@@ -22,13 +22,6 @@ constexpr int kMaxPages = 200;
 constexpr uint64_t kMaxFileBytes = uint64_t{1} << 48;
 /// The hub counts requests over five minutes.
 constexpr seconds kLongestWait{300};
-
-template <typename Integer>
-std::optional<Integer> leading_number(std::string_view text) {
-  Integer number = 0;
-  const bool parsed = std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc();
-  return parsed ? std::optional(number) : std::nullopt;
-}
 
 /// From `Retry-After: 12`, or `RateLimit: "api";r=0;t=12`, which is on every reply and counts only when `r` is 0.
 std::optional<seconds> wait_asked_for(const Reply& reply) {
@@ -102,7 +95,7 @@ Listing Client::list(int retries) {
     const auto entries = parse_tree(page.text);
     if (!entries) fail_as_nonsense("it is not a list of files");
     for (const TreeEntry& entry : *entries) {
-      const auto size = leading_number<uint64_t>(entry.size);
+      const auto size = leading_number(entry.size);
       if (entry.type != "file" || !is_safe_path(entry.path) || !size || *size > kMaxFileBytes) continue;
       const std::string hash = entry.sha256.value_or(entry.blob_id);
       listing.files[entry.path] = {*size, is_hash(hash) ? hash : ""};

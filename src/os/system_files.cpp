@@ -1,7 +1,6 @@
 #include "os/system_files.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "os/file.h"
 
@@ -44,13 +43,6 @@ std::optional<fs::path> own_group(std::string_view memberships, std::string_view
 std::string system_text(const fs::path& path) {
   const auto bytes = try_read_file(path);
   return bytes ? std::string(reinterpret_cast<const char*>(bytes->data()), bytes->size()) : std::string();
-}
-
-std::optional<uint64_t> leading_number(std::string_view text) {
-  text = skip_any(text, " \t");
-  uint64_t number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-  return number;
 }
 
 std::optional<std::string_view> field(std::string_view text, std::string_view key) {

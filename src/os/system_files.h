@@ -7,14 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "base/leading_number.h"
+
 // Reading Linux's /proc and /sys. Internal to this folder.
 namespace sfumato::os {
 
 /// Empty if the file cannot be read.
 std::string system_text(const std::filesystem::path& path);
-
-/// The number that `text` starts with, after any blanks. Nothing for "max" and "-1", which mean no limit.
-std::optional<uint64_t> leading_number(std::string_view text);
 
 /// The rest of the first line that starts with the word `key`, as in "key 12", "key: 12 kB" or "key : text".
 std::optional<std::string_view> field(std::string_view text, std::string_view key);
