@@ -21,6 +21,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
+include(cmake/GpuTools.cmake)
 sfumato_add_layers(${SFUMATO_LAYERS})
 add_subdirectory(tools)
 include(cmake/Install.cmake)

@@ -30,7 +30,10 @@ demo: programs
 	@echo "demo.png is noise, because this model's weights are seeded, not trained. For a picture, give"
 	@echo "build/bin/sfumato generate a Stable Diffusion checkpoint with -m."
 
-deb: setup-build setup-package all
+# Without the GPU tools, setup.sh says what the package will lack.
+deb: setup-build setup-package
+	@scripts/setup.sh gpu || true
+	$(MAKE) all
 	cd build && cpack
 
 # ctest hides the output of a program that passes, so what it skipped is shown afterwards.
