@@ -1,5 +1,8 @@
 # One static library, sfumato_<folder>, for each row of src/layers.txt. A folder that needs more (an outside library,
 # generated files, a program) says so in its own layer.cmake.
+#
+# A subfolder with a part.cmake is optional, and -DSFUMATO_WITH_<SUBFOLDER>=OFF leaves it out. That file looks for what
+# the part needs, and calls sfumato_add_part() if it is there.
 if(NOT SFUMATO_SOURCE_DIR)
   set(SFUMATO_SOURCE_DIR ${CMAKE_CURRENT_LIST_DIR}/../src)
 endif()
@@ -18,11 +21,36 @@ foreach(row IN LISTS rows)
   endif()
 endforeach()
 
+# Builds the part, defines SFUMATO_HAS_<SUBFOLDER> in its layer's sources, and sets a variable of that name for tests.
+macro(sfumato_add_part)
+  file(GLOB_RECURSE part_sources CONFIGURE_DEPENDS ${part_folder}/*.cpp)
+  target_sources(sfumato_${layer} PRIVATE ${part_sources})
+  target_compile_definitions(sfumato_${layer} PRIVATE SFUMATO_HAS_${part})
+  set(SFUMATO_HAS_${part} ON)
+endmacro()
+
+macro(sfumato_add_parts)
+  foreach(part_folder IN LISTS part_folders)
+    cmake_path(GET part_folder FILENAME part)
+    string(TOUPPER ${part} part)
+    option(SFUMATO_WITH_${part} "Build ${part_folder}, if what it needs is found" ON)
+    if(SFUMATO_WITH_${part})
+      include(${part_folder}/part.cmake)
+    endif()
+  endforeach()
+endmacro()
+
 macro(sfumato_add_layers)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${SFUMATO_SOURCE_DIR}/layers.txt)
   foreach(layer IN ITEMS ${ARGN})
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${SFUMATO_SOURCE_DIR}/${layer}/*.cpp)
     list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+    file(GLOB part_folders CONFIGURE_DEPENDS ${SFUMATO_SOURCE_DIR}/${layer}/*/part.cmake)
+    list(TRANSFORM part_folders REPLACE "/part\\.cmake$" "")
+    foreach(part_folder IN LISTS part_folders)
+      file(GLOB_RECURSE part_sources ${part_folder}/*.cpp)
+      list(REMOVE_ITEM sources ${part_sources})
+    endforeach()
     list(TRANSFORM SFUMATO_${layer}_USES PREPEND sfumato_ OUTPUT_VARIABLE used)
     if(NOT sources)
       add_library(sfumato_${layer} INTERFACE)
@@ -32,6 +60,7 @@ macro(sfumato_add_layers)
     add_library(sfumato_${layer} STATIC ${sources})
     target_include_directories(sfumato_${layer} PUBLIC ${SFUMATO_SOURCE_DIR})
     target_link_libraries(sfumato_${layer} PUBLIC ${used})
+    sfumato_add_parts()
     file(GLOB extras CONFIGURE_DEPENDS ${SFUMATO_SOURCE_DIR}/${layer}/layer.cmake)
     if(extras)
       include(${extras})

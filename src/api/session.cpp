@@ -14,7 +14,7 @@
 #include "os/memory.h"
 #include "os/thread_pool.h"
 #include "pipeline/generation.h"
-#include "toolchain/cpu_toolchain.h"
+#include "toolchain/toolchain.h"
 #include "unicode/database.h"
 
 namespace sfumato::api {
@@ -127,8 +127,7 @@ struct Session::State {
         device(open_device(asked.device, cancellable)),
         dump(dump_into(asked.dump, listener)),
         options(locate(asked, listener)),
-        toolchain(
-            toolchain::open_cpu_toolchain(device->target(), cancellable, {.cache = kernel_cache(), .dump = dump})),
+        toolchain(toolchain::open_toolchain(device->target(), cancellable, {.cache = kernel_cache(), .dump = dump})),
         model({*device, *toolchain, cancellable, unicode::database(), kProcessBytes},
               checkpoint::open(HostFiles(), options.model, options.overrides),
               {.compiler = {.weights = options.weights, .dump = dump}, .max_memory = options.max_memory}) {}

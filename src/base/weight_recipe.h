@@ -21,6 +21,8 @@ struct WeightRecipe {
   /// Zero keeps the matrix row-major. Otherwise each run of `panel` rows is transposed, giving
   /// [rows / panel][columns][panel], and the last is filled with zeros.
   int64_t panel = 0;
+  /// If not zero, each row is a filter stored as [inputs][taps], and is held as [taps][inputs].
+  int64_t taps = 0;
 
   int64_t padded_rows() const { return panel == 0 ? rows : round_up(rows, panel); }
   uint64_t bytes() const { return padded_rows() * columns * size_of(dtype); }

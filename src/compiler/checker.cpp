@@ -29,6 +29,15 @@ std::set<int64_t> sample_pixels(const Shape& shape, size_t seed) {
   return pixels;
 }
 
+/// Rounding to 16 bits, of the result or of the factors, is no fault. Errors are measured against a typical value, so
+/// each allows for a result some tens of times as large.
+double tolerance_of(const graph::Graph& graph, const graph::Fusion& fusion) {
+  const auto rounds_to = [&](DType dtype) {
+    return graph[fusion.root].dtype == dtype || (fusion.anchor && graph[*fusion.anchor].attributes.factors == dtype);
+  };
+  return rounds_to(DType::BF16) ? 0.15 : rounds_to(DType::F16) ? 0.02 : Checker::kTolerance;
+}
+
 }  // namespace
 
 void Checker::after_operation(const runtime::Executor& executor, size_t operation) {
@@ -44,7 +53,7 @@ void Checker::after_operation(const runtime::Executor& executor, size_t operatio
   }
 
   const Shape& shape = graph[fusion.root].shape;
-  const std::vector<float> result = read_back(executor, ran.result, DType::F32);
+  const std::vector<float> result = read_back(executor, ran.result, graph[fusion.root].dtype);
   Mismatch worst{.operation = ran.name};
   double squares = 0;
   const std::set<int64_t> pixels = sample_pixels(shape, operation);
@@ -64,7 +73,7 @@ void Checker::after_operation(const runtime::Executor& executor, size_t operatio
 
   ++checked_;
   worst_error_ = std::max(worst_error_, worst.error);
-  if (worst.error <= kTolerance || first_mismatch_) return;
+  if (worst.error <= tolerance_of(graph, fusion) || first_mismatch_) return;
   std::set<int> named;
   for (const runtime::Launch& launch : ran.launches) {
     if (!named.insert(launch.kernel).second) continue;

@@ -23,6 +23,7 @@ struct Mismatch {
 /// from the operands that the device really had. So the first mismatch is the faulty kernel, not one downstream.
 class Checker final : public runtime::Observer {
  public:
+  /// For f32.
   static constexpr double kTolerance = 1e-3;
 
   Checker(const Compilation& compilation, const TensorSource& weights) : compilation_(compilation), weights_(weights) {}

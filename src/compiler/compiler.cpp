@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "base/error.h"
 #include "compiler/assembler.h"
 #include "graph/printer.h"
 #include "graph/verifier.h"
@@ -15,6 +16,7 @@
 #include "passes/fuse.h"
 #include "passes/hoist.h"
 #include "passes/merge_projections.h"
+#include "passes/narrow.h"
 #include "passes/split_group_norms.h"
 #include "schedule/lowering.h"
 
@@ -45,7 +47,7 @@ class StageLog {
 /// A program's distinct kernels. A model repeats its blocks, so most that are offered are known already.
 class KernelSet {
  public:
-  explicit KernelSet(const Dump& dump) : dump_(dump) {}
+  KernelSet(const target::Target& target, const Dump& dump) : target_(target), dump_(dump) {}
 
   /// Takes a lowering's kernels, and makes its launches count through the set's.
   void absorb(schedule::Lowering& lowering) {
@@ -63,6 +65,9 @@ class KernelSet {
     const auto [entry, is_new] = indices_.try_emplace(fingerprint(kernel), static_cast<int>(kernels_.size()));
     if (is_new) {
       verify(kernel);
+      ensure(kernel.buffer_count() <= target_.max_bindings && kernel.shared_bytes() <= target_.shared_bytes &&
+                 kernel.group.value_or(kernel::Group{}).threads <= target_.max_threads,
+             "kernel '{}' exceeds a limit of {}", kernel.name, target_.name);
       const kernel::Kernel& simple = kernels_.emplace_back(simplify(kernel));
       verify(simple);
       if (dump_) dump_(dump_name(simple) + ".kernel", print(simple));
@@ -70,6 +75,7 @@ class KernelSet {
     return entry->second;
   }
 
+  const target::Target& target_;
   const Dump& dump_;
   std::map<Hash, int> indices_;
   std::vector<kernel::Kernel> kernels_;
@@ -83,15 +89,21 @@ Compilation compile(graph::Graph graph, const target::Target& target, const Opti
   // Before merging, since a Repeat in between can hide that two Linears read one value.
   graph = log.checked("defer_repeats", passes::defer_repeats(graph));
   graph = log.checked("merge_projections", passes::merge_projections(graph, target));
+  std::optional<DType> weights = options.weights;
+  if (options.precision != Precision::Single) {
+    // While a GroupNorm is one node, it is plain which values it bounds.
+    graph = log.checked("narrow", passes::narrow(std::move(graph), target, options.precision));
+    weights = weights.value_or(DType::F16);
+  }
   graph = log.checked("split_group_norms", passes::split_group_norms(graph));
   // After merging, which stacks matrices by their stored rows.
-  graph = log.checked("choose_layouts", passes::choose_layouts(graph, target, options.weights));
+  graph = log.checked("choose_layouts", passes::choose_layouts(graph, target, weights));
   // Last, so that every node that a pass has added gets its rate.
   graph = log.checked("hoist", passes::hoist(graph));
   std::vector<graph::Fusion> fusions = passes::fuse(graph, target);
   log.record("fuse.graph", [&] { return print(graph, fusions); });
 
-  KernelSet kernels(options.dump);
+  KernelSet kernels(target, options.dump);
   std::vector<schedule::Lowering> lowerings;
   std::string schedules;
   for (const graph::Fusion& fusion : fusions) {
@@ -99,6 +111,11 @@ Compilation compile(graph::Graph graph, const target::Target& target, const Opti
     if (options.reschedule) chosen = options.reschedule(graph, fusion, chosen);
     if (options.dump) schedules += fmt::format("%{}: {}\n", fusion.root, schedule::to_string(chosen));
     kernels.absorb(lowerings.emplace_back(schedule::lower({graph, fusion, target}, chosen)));
+    if (!options.for_every_size) continue;
+    for (const schedule::Schedule& other : schedule::schedules_for_every_size(graph, fusion, target)) {
+      schedule::Lowering unused = schedule::lower({graph, fusion, target}, other);
+      kernels.absorb(unused);
+    }
   }
   log.record("schedules.txt", [&] { return schedules; });
 

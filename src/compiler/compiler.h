@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/dump.h"
+#include "base/precision.h"
 #include "graph/fusion.h"
 #include "graph/graph.h"
 #include "kernel/kernel.h"
@@ -14,11 +15,15 @@
 namespace sfumato::compiler {
 
 struct Options {
-  /// How matrices, filters and tables are held: F32, F16 or BF16. By default as stored, or in the nearest of those.
+  /// How matrices, filters and tables are held: F32, F16 or BF16. By default F16, unless the precision is Single;
+  /// then as stored, or in the nearest of those.
   std::optional<DType> weights;
   Dump dump;
   /// May replace the default schedule of each fusion.
   std::function<schedule::Schedule(const graph::Graph&, const graph::Fusion&, const schedule::Schedule&)> reschedule;
+  Precision precision = Precision::Single;
+  /// Whether to add the kernels that the same graph would choose at other sizes, for a package.
+  bool for_every_size = false;
 };
 
 struct Compilation {

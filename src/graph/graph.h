@@ -76,6 +76,8 @@ struct Attributes {
   int64_t groups = 1;
   float epsilon = 0;
   bool causal = false;
+  /// What a Linear, Conv or Attention may round its factors to. Its sums are f32.
+  DType factors = DType::F32;
 
   bool operator==(const Attributes&) const = default;
 };
@@ -85,6 +87,7 @@ struct Node {
   std::vector<NodeId> operands;
   Shape shape;
   Attributes attributes;
+  /// How it is held in memory. A computed value is rounded to this only if it is stored.
   DType dtype = DType::F32;
   /// How often it is computed. Inputs state theirs; other nodes run at every step until hoisted.
   Rate rate = Rate::Step;

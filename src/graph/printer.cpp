@@ -27,9 +27,11 @@ std::string print_attributes(const Node& node) {
 std::string print_node(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   const std::string operands = node.operands.empty() ? "" : fmt::format("(%{})", fmt::join(node.operands, ", %"));
-  return fmt::format("%{} = {}{}{} : {} {} @{}{}", id, name_of(node.op), operands, print_attributes(node),
-                     name_of(node.dtype), to_string(node.shape), name_of(node.rate),
-                     node.op == Op::Weight ? "" : "  # " + node.name);
+  const DType factors = node.attributes.factors;
+  const std::string attributes =
+      print_attributes(node) + (factors == DType::F32 ? "" : fmt::format(" factors={}", name_of(factors)));
+  return fmt::format("%{} = {}{}{} : {} {} @{}{}", id, name_of(node.op), operands, attributes, name_of(node.dtype),
+                     to_string(node.shape), name_of(node.rate), node.op == Op::Weight ? "" : "  # " + node.name);
 }
 
 std::string print(const Graph& graph) {

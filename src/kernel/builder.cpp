@@ -34,6 +34,14 @@ Value binary(Op op, const Term& a, const Term& b) {
 
 Value unary(Op op, Type type, Value x) { return x.builder().append({op, type, {x.id(), kNoValue, kNoValue}}); }
 
+Value access_fragment(Op op, Scalar result, const Address& at, int64_t stride, Value stored = {}) {
+  Builder& builder = at.index.builder();
+  return builder.append({.op = op,
+                         .type = {result},
+                         .operands = {at.index.id(), builder.index(stride).id(), stored.id()},
+                         .memory = at.memory});
+}
+
 }  // namespace
 
 Type Value::type() const { return builder_->kernel()[id_].type; }
@@ -54,6 +62,36 @@ Value exp2(Value x) { return unary(Op::Exp2, x.type(), x); }
 Value to_float(Value index) { return unary(Op::ToFloat, f32(), index); }
 Value splat(Value x, int lanes) { return x.type().lanes == lanes ? x : unary(Op::Splat, {x.type().scalar, lanes}, x); }
 Value sum_lanes(Value x) { return x.type().lanes == 1 ? x : unary(Op::Sum, f32(), x); }
+
+Value extract(Value x, int first, int lanes) {
+  if (lanes == x.type().lanes) return x;
+  return x.builder().append({Op::Extract, f32(lanes), {x.id(), kNoValue, kNoValue}, first});
+}
+
+Value join(Value a, Value b) {
+  return a.builder().append({Op::Join, f32(2 * a.type().lanes), {a.id(), b.id(), kNoValue}});
+}
+
+Value join(std::span<const Value> parts) {
+  if (parts.size() == 1) return parts[0];
+  const Value first = join(parts.first(parts.size() / 2));
+  return join(first, join(parts.last(parts.size() / 2)));
+}
+
+Value shuffle_xor(Value x, int mask) {
+  return x.builder().append({Op::ShuffleXor, f32(), {x.id(), kNoValue, kNoValue}, mask});
+}
+
+Value matrix_multiply_add(Value left, Value right, Value sums) {
+  return sums.builder().append({Op::MatrixMultiplyAdd, sums.type(), {left.id(), right.id(), sums.id()}});
+}
+
+Value unpack(Value sums) { return unary(Op::Unpack, f32(4), sums); }
+Value pack_sums(Value held) { return unary(Op::Pack, {Scalar::Sums}, held); }
+
+Value pack_left(Value first_columns, Value last_columns) {
+  return first_columns.builder().append({Op::Pack, {Scalar::Left}, {first_columns.id(), last_columns.id(), kNoValue}});
+}
 
 Value multiply_add(Term a, Term b, Term c) {
   const Value model = widest({a, b, c});
@@ -79,6 +117,26 @@ void Address::prefetch() const {
   index.builder().append({.op = Op::Prefetch, .operands = {index.id(), kNoValue, kNoValue}, .memory = memory});
 }
 
+void Address::copy_from(const Address& source, int lanes, std::optional<Value> wanted) const {
+  index.builder().append({.op = Op::Copy,
+                          .type = {Scalar::Void, lanes},
+                          .operands = {index.id(), source.index.id(), wanted.value_or(Value()).id()},
+                          .memory = memory,
+                          .source = source.memory});
+}
+
+Value Address::load_fragment(Scalar fragment, int64_t stride) const {
+  return access_fragment(Op::LoadFragment, fragment, *this, stride);
+}
+
+Value Address::load_transposed(int64_t stride) const {
+  return access_fragment(Op::LoadTransposed, Scalar::Right, *this, stride);
+}
+
+void Address::store_fragment(Value sums, int64_t stride) const {
+  access_fragment(Op::StoreFragment, Scalar::Void, *this, stride, sums);
+}
+
 Variable::Variable(Value initial) : declaration_(unary(Op::Variable, initial.type(), initial)) {}
 
 Value Variable::get() const { return unary(Op::Get, declaration_.type(), declaration_); }
@@ -87,7 +145,7 @@ void Variable::set(Value value) const {
   value.builder().append({Op::Set, {}, {declaration_.id(), value.id(), kNoValue}});
 }
 
-Builder::Builder(std::string name) { kernel_.name = std::move(name); }
+Builder::Builder(std::string name, std::optional<Group> group) : kernel_{.name = std::move(name), .group = group} {}
 
 Address Builder::buffer(std::string name, Space space, Scalar element) {
   return declare({std::move(name), space, element});
@@ -95,6 +153,13 @@ Address Builder::buffer(std::string name, Space space, Scalar element) {
 
 Address Builder::scratch(std::string name, int64_t floats) {
   return declare({std::move(name), Space::Scratch, Scalar::F32, floats});
+}
+
+Address Builder::shared(const std::string& name, Scalar element, int64_t elements) {
+  const auto found = std::ranges::find(kernel_.memories, name, &Memory::name);
+  if (found == kernel_.memories.end()) return declare({name, Space::Shared, element, elements});
+  found->elements = std::max(found->elements, elements);
+  return {static_cast<int>(found - kernel_.memories.begin()), index(0)};
 }
 
 Address Builder::declare(Memory memory) {
@@ -109,6 +174,8 @@ Value Builder::argument(std::string name) {
 
 Value Builder::task() { return append_outermost({Op::Task, kIndex}); }
 
+Value Builder::thread() { return append_outermost({Op::Thread, kIndex}); }
+
 Value Builder::index(Term term) {
   if (!term.is_literal()) return term.value;
   return append_outermost({.op = Op::Constant, .type = kIndex, .integer = term.integer});
@@ -120,6 +187,8 @@ Value Builder::constant(float value, int lanes) {
 
 Value Builder::iota(int lanes) { return append_outermost({Op::Iota, f32(lanes)}); }
 
+Value Builder::zero_sums() { return append_outermost({Op::Constant, {Scalar::Sums}}); }
+
 void Builder::loop(Term begin, Term end, int64_t step, const std::function<void(Value)>& body) {
   const auto id = static_cast<ValueId>(kernel_.instructions.size());
   kernel_.instructions.push_back({.op = Op::For, .type = kIndex, .integer = step});
@@ -128,8 +197,9 @@ void Builder::loop(Term begin, Term end, int64_t step, const std::function<void(
   within(id, [&] { body({*this, id}); });
 }
 
-void Builder::when(Value condition, const std::function<void()>& body) {
-  kernel_.instructions.push_back({Op::If, {}, {condition.id(), kNoValue, kNoValue}});
+void Builder::when(std::optional<Value> condition, const std::function<void()>& body) {
+  if (!condition) return body();
+  kernel_.instructions.push_back({Op::If, {}, {condition->id(), kNoValue, kNoValue}});
   within(static_cast<ValueId>(kernel_.instructions.size()) - 1, body);
 }
 

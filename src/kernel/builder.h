@@ -2,6 +2,8 @@
 
 #include <concepts>
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -58,6 +60,16 @@ Value exp2(Value x);
 Value to_float(Value index);
 Value splat(Value x, int lanes);
 Value sum_lanes(Value x);
+Value extract(Value x, int first, int lanes = 1);
+Value join(Value a, Value b);
+/// Of one, two or four parts.
+Value join(std::span<const Value> parts);
+
+Value shuffle_xor(Value x, int mask);
+Value matrix_multiply_add(Value left, Value right, Value sums);
+Value unpack(Value sums);
+Value pack_sums(Value held);
+Value pack_left(Value first_columns, Value last_columns);
 
 /// An element of a memory.
 struct Address {
@@ -68,6 +80,11 @@ struct Address {
   Value load(int lanes = 1) const;
   void store(Value value) const;
   void prefetch() const;
+  /// Of zeros, if `wanted` is false.
+  void copy_from(const Address& source, int lanes, std::optional<Value> wanted) const;
+  Value load_fragment(Scalar fragment, int64_t stride) const;
+  Value load_transposed(int64_t stride) const;
+  void store_fragment(Value sums, int64_t stride) const;
 };
 
 class Variable {
@@ -83,22 +100,31 @@ class Variable {
 /// Writes a kernel in the order in which it runs, and folds nothing: that is the simplifier's job.
 class Builder {
  public:
-  explicit Builder(std::string name);
+  explicit Builder(std::string name, std::optional<Group> group = {});
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
   Address buffer(std::string name, Space space, Scalar element);
   Address scratch(std::string name, int64_t floats);
+  /// Asking again by the same name gives the same memory, large enough for both.
+  Address shared(const std::string& name, Scalar element, int64_t elements);
   Value argument(std::string name);
   Value task();
+  Value thread();
 
   Value index(Term term);
   Value constant(float value, int lanes = 1);
   Value iota(int lanes);
+  Value zero_sums();
+
+  void barrier() { append({Op::Barrier}); }
+  void commit_copies() { append({Op::CommitCopies}); }
+  void await_copies(int still_pending) { append({.op = Op::AwaitCopies, .integer = still_pending}); }
 
   void loop(Term begin, Term end, int64_t step, const std::function<void(Value)>& body);
   void loop(Term end, const std::function<void(Value)>& body) { loop(0, end, 1, body); }
-  void when(Value condition, const std::function<void()>& body);
+  /// With no condition, always.
+  void when(std::optional<Value> condition, const std::function<void()>& body);
 
   Value append(Instruction instruction);
   const Kernel& kernel() const { return kernel_; }

@@ -1,163 +1,340 @@
 #include "kernel/interpreter.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <deque>
+#include <functional>
+#include <numeric>
 
 #include "base/dtype.h"
 #include "kernel/arithmetic.h"
+#include "kernel/checked_memory.h"
 #include "kernel/printer.h"
 
 namespace sfumato::kernel {
 namespace {
 
-constexpr int kMostLanes = 16;
-constexpr int64_t kNobody = -1;
-
-/// Bools are lanes of 0 and 1.
+/// A value in every thread of a task. Bools are reals of 0 and 1. A fragment is a row-major matrix for each subgroup.
 struct Register {
-  int64_t index = 0;
-  std::array<float, kMostLanes> lanes{};
+  std::vector<int64_t> indices;
+  std::vector<float> reals;
+  /// Reals for each thread.
+  int width = 0;
+
+  std::span<float> of(int thread) { return {reals.data() + thread * width, static_cast<size_t>(width)}; }
 };
 
-struct Storage {
-  std::span<std::byte> bytes;
-  /// The task that last wrote each element.
-  std::vector<int64_t> writers;
-  std::vector<std::byte> scratch;
-};
+using Threads = std::vector<int>;
 
+/// Runs all the threads of a task in step. A real GPU does not, which is what the checks for races make up for.
 class Machine {
  public:
   Machine(const Kernel& kernel, std::span<const std::span<std::byte>> buffers, std::span<const int64_t> arguments)
-      : kernel_(kernel), arguments_(arguments), registers_(kernel.instructions.size()) {
+      : kernel_(kernel),
+        arguments_(arguments),
+        atom_(kernel.group ? kernel.group->atom.value_or(MatrixAtom{}) : MatrixAtom{}),
+        everyone_(kernel.group ? kernel.group->threads : 1) {
     ensure(arguments.size() == kernel.arguments.size(), "kernel '{}' got {} arguments", kernel.name, arguments.size());
+    std::iota(everyone_.begin(), everyone_.end(), 0);
     size_t bound = 0;
+    memories_.reserve(kernel.memories.size());
     for (const Memory& memory : kernel.memories) {
-      Storage& storage = storage_.emplace_back();
-      storage.scratch.resize(memory.elements * size_of(memory.element));
-      ensure(memory.space == Space::Scratch || bound < buffers.size(), "kernel '{}' lacks a buffer", kernel.name);
-      storage.bytes = memory.space == Space::Scratch ? storage.scratch : buffers[bound++];
-      if (memory.space != Space::Input) storage.writers.assign(storage.bytes.size() / size_of(memory.element), kNobody);
+      ensure(!is_buffer(memory.space) || bound < buffers.size(), "kernel '{}' lacks a buffer", kernel.name);
+      memories_.emplace_back(memory, is_buffer(memory.space) ? buffers[bound++] : std::span<std::byte>());
     }
+    for (const Instruction& instruction : kernel.instructions) registers_.push_back(register_for(instruction.type));
   }
 
   void run_task(int64_t task) {
     task_ = task;
-    run(kernel_.body);
+    task_start_ = ++time_;
+    copies_ = {{}};
+    run(kernel_.body, everyone_);
+    ensure(std::ranges::all_of(copies_, &std::vector<Copied>::empty), "kernel '{}' ends before its copies are awaited",
+           kernel_.name);
   }
 
  private:
-  void run(const Block& block) {
-    for (const ValueId id : block) execute(id);
+  struct Copied {
+    int memory;
+    int64_t first;
+    int count;
+  };
+
+  /// Rows and columns.
+  std::pair<int, int> extents_of(Scalar fragment) const {
+    if (fragment == Scalar::Left) return {atom_.rows, atom_.depth};
+    return {fragment == Scalar::Right ? atom_.depth : atom_.rows, atom_.columns};
   }
 
-  void execute(ValueId id) {
-    const Instruction& instruction = kernel_[id];
-    const auto operand = [&](int index) -> Register& { return registers_[std::max(instruction.operands[index], 0)]; };
-    Register& a = operand(0);
-    const Register& b = operand(1);
-    const Register& c = operand(2);
-    Register& out = registers_[id];
-    const auto each_lane = [&](auto compute) {
-      if (instruction.type.lanes > kMostLanes) report(id, "has too many lanes");
-      for (int i = 0; i < instruction.type.lanes; ++i) out.lanes[i] = compute(a.lanes[i], b.lanes[i], i);
-    };
-    if (instruction.type == kIndex && instruction.op >= Op::Add && instruction.op <= Op::Max) {
-      out.index = apply_to_indices(instruction.op, a.index, b.index);
-      return;
-    }
-    switch (instruction.op) {
-      case Op::Constant: out.index = instruction.integer; return out.lanes.fill(instruction.real);
-      case Op::Argument: out.index = arguments_[instruction.integer]; return;
-      case Op::Task: out.index = task_; return;
-      case Op::Iota: return each_lane([](float, float, int i) { return static_cast<float>(i); });
-      case Op::Add: return each_lane([](float x, float y, int) { return x + y; });
-      case Op::Subtract: return each_lane([](float x, float y, int) { return x - y; });
-      case Op::Multiply:
-      case Op::And: return each_lane([](float x, float y, int) { return x * y; });
-      case Op::Divide: return each_lane([](float x, float y, int) { return x / y; });
-      case Op::Remainder: return;  // Of indices only.
-      case Op::Min: return each_lane([](float x, float y, int) { return x < y ? x : y; });
-      case Op::Max: return each_lane([](float x, float y, int) { return x > y ? x : y; });
-      case Op::MultiplyAdd: return each_lane([&](float x, float y, int i) { return x * y + c.lanes[i]; });
-      case Op::Abs: return each_lane([](float x, float, int) { return std::fabs(x); });
-      case Op::Sqrt: return each_lane([](float x, float, int) { return std::sqrt(x); });
-      case Op::Exp2:
-        return each_lane([&](float x, float, int) {
-          if (x > 126) report(id, "is given more than 126");
-          return std::exp2(x);
-        });
-      case Op::Less: {
-        const bool of_indices = kernel_[instruction.operands[0]].type == kIndex;
-        return each_lane([&](float x, float y, int) { return (of_indices ? a.index < b.index : x < y) ? 1.0F : 0.0F; });
+  Register register_for(Type type) const {
+    if (type.scalar == Scalar::Void) return {};
+    if (type == kIndex) return {.indices = std::vector<int64_t>(everyone_.size())};
+    const auto [rows, columns] = extents_of(type.scalar);
+    const int width = is_fragment(type.scalar) ? rows * columns / atom_.threads : type.lanes;
+    return {.reals = std::vector<float>(everyone_.size() * width), .width = width};
+  }
+
+  Register& operand(ValueId id, int index) { return registers_[std::max(kernel_[id].operands[index], 0)]; }
+
+  void run(const Block& block, const Threads& active) {
+    for (const ValueId id : block) {
+      const Instruction& instruction = kernel_[id];
+      if (instruction.type == kIndex && is_pure(instruction.op)) {
+        for (const int thread : active) registers_[id].indices[thread] = compute_index(id, thread);
+      } else if (is_pure(instruction.op)) {
+        compute_reals(id, active);
+      } else if (is_collective(instruction.op)) {
+        cooperate(id);
+      } else {
+        execute(id, active);
       }
-      case Op::Not: return each_lane([](float x, float, int) { return 1 - x; });
-      case Op::Select:
-        out.index = a.lanes[0] != 0 ? b.index : c.index;
-        return each_lane([&](float x, float y, int i) { return x != 0 ? y : c.lanes[i]; });
-      case Op::ToFloat: out.lanes[0] = static_cast<float>(a.index); return;
-      case Op::Splat: return out.lanes.fill(a.lanes[0]);
-      case Op::Sum:
-        out = a;
-        for (int half = kernel_[instruction.operands[0]].type.lanes / 2; half > 0; half /= 2) {
-          for (int i = 0; i < half; ++i) out.lanes[i] += out.lanes[half + i];
+    }
+  }
+
+  int64_t compute_index(ValueId id, int thread) {
+    const Instruction& instruction = kernel_[id];
+    switch (instruction.op) {
+      case Op::Constant: return instruction.integer;
+      case Op::Argument: return arguments_[instruction.integer];
+      case Op::Task: return task_;
+      case Op::Thread: return thread;
+      case Op::Select: return operand(id, operand(id, 0).reals[thread] != 0 ? 1 : 2).indices[thread];
+      default: return apply_to_indices(instruction.op, operand(id, 0).indices[thread], operand(id, 1).indices[thread]);
+    }
+  }
+
+  void compute_reals(ValueId id, const Threads& active) {
+    const Instruction& instruction = kernel_[id];
+    Register& first = operand(id, 0);
+    Register& second = operand(id, 1);
+    const std::vector<float>& a = first.reals;
+    const std::vector<float>& b = second.reals;
+    const std::vector<float>& c = operand(id, 2).reals;
+    Register& out = registers_[id];
+    const auto by_lane = [&](auto compute) {
+      for (const int thread : active) {
+        for (int lane = 0; lane < out.width; ++lane) out.reals[thread * out.width + lane] = compute(thread, lane);
+      }
+    };
+    const auto each = [&](auto compute) {
+      by_lane([&](int thread, int lane) { return compute(thread * out.width + lane); });
+    };
+    switch (instruction.op) {
+      case Op::Constant: return each([&](int) { return instruction.real; });
+      case Op::Iota: return by_lane([](int, int lane) { return static_cast<float>(lane); });
+      case Op::Add: return each([&](int i) { return a[i] + b[i]; });
+      case Op::Subtract: return each([&](int i) { return a[i] - b[i]; });
+      case Op::Multiply:
+      case Op::And: return each([&](int i) { return a[i] * b[i]; });
+      case Op::Divide: return each([&](int i) { return a[i] / b[i]; });
+      case Op::Min: return each([&](int i) { return a[i] < b[i] ? a[i] : b[i]; });
+      case Op::Max: return each([&](int i) { return a[i] > b[i] ? a[i] : b[i]; });
+      case Op::MultiplyAdd: return each([&](int i) { return a[i] * b[i] + c[i]; });
+      case Op::Abs: return each([&](int i) { return std::fabs(a[i]); });
+      case Op::Sqrt: return each([&](int i) { return std::sqrt(a[i]); });
+      case Op::Exp2:
+        return each([&](int i) {
+          if (a[i] > 126) report(id, "is given more than 126");
+          return std::exp2(a[i]);
+        });
+      case Op::Less: return each([&](int i) { return a.empty() ? first.indices[i] < second.indices[i] : a[i] < b[i]; });
+      case Op::Not: return each([&](int i) { return 1 - a[i]; });
+      case Op::Select: return each([&](int i) { return a[i] != 0 ? b[i] : c[i]; });
+      case Op::ToFloat: return each([&](int i) { return static_cast<float>(first.indices[i]); });
+      case Op::Splat: return by_lane([&](int thread, int) { return a[thread]; });
+      case Op::Extract:
+        return by_lane([&](int thread, int lane) { return first.of(thread)[instruction.integer + lane]; });
+      case Op::Join:
+        return by_lane(
+            [&](int thread, int lane) { return (lane < first.width ? first : second).of(thread)[lane % first.width]; });
+      case Op::Sum: return by_lane([&](int thread, int) { return sum_of(first.of(thread), 0, 1); });
+      default: report(id, "makes no reals");
+    }
+  }
+
+  /// Of every `step`th lane from `lane` on.
+  static float sum_of(std::span<const float> lanes, size_t lane, size_t step) {
+    return step == lanes.size() ? lanes[lane] : sum_of(lanes, lane, 2 * step) + sum_of(lanes, lane + step, 2 * step);
+  }
+
+  void execute(ValueId id, const Threads& active) {
+    const Instruction& instruction = kernel_[id];
+    Register& a = operand(id, 0);
+    Register& b = operand(id, 1);
+    Register& out = registers_[id];
+    const auto those = [](Threads threads, auto holds) {
+      std::erase_if(threads, std::not_fn(holds));
+      return threads;
+    };
+    switch (instruction.op) {
+      case Op::Load:
+        for (const int thread : active) load(id, thread, a.indices[thread] + instruction.integer);
+        return;
+      case Op::Store:
+        for (const int thread : active) store(id, thread, a.indices[thread] + instruction.integer, b.of(thread));
+        return;
+      case Op::Copy:
+        for (const int thread : active) copy(id, thread, a.indices[thread] + instruction.integer, b.indices[thread]);
+        return;
+      case Op::Variable:
+      case Op::Get: return assign(out, a, active);
+      case Op::Set: return assign(a, b, active);
+      case Op::For:
+        assign(out, a, active);
+        for (Threads left = active;;) {
+          left = those(std::move(left), [&](int thread) { return out.indices[thread] < b.indices[thread]; });
+          if (left.empty()) return;
+          run(instruction.body, left);
+          for (const int thread : left) out.indices[thread] += instruction.integer;
+        }
+      case Op::If:
+        if (const Threads taking = those(active, [&](int thread) { return a.reals[thread] != 0; }); !taking.empty()) {
+          run(instruction.body, taking);
         }
         return;
-      case Op::Load: return load(id, a.index + instruction.integer, out);
-      case Op::Store: return store(id, a.index + instruction.integer, b);
-      case Op::Prefetch: return;
-      case Op::Variable:
-      case Op::Get: out = a; return;
-      case Op::Set: a = b; return;
-      case Op::For:
-        for (out.index = a.index; out.index < b.index; out.index += instruction.integer) run(instruction.body);
-        return;
-      case Op::If:
-        if (a.lanes[0] != 0) run(instruction.body);
-        return;
+      default: return;
     }
   }
 
-  std::span<std::byte> bytes_at(ValueId id, int64_t first, int lanes) const {
-    const int memory = kernel_[id].memory;
-    const int64_t size = size_of(kernel_.memories[memory].element);
-    const int64_t elements = std::ssize(storage_[memory].bytes) / size;
-    if (first < 0 || first + lanes > elements) {
-      report(id, fmt::format("is out of bounds: {} lanes at {} of {}", lanes, first, elements));
+  static void assign(Register& to, Register& from, const Threads& active) {
+    for (const int thread : active) {
+      if (to.width == 0) to.indices[thread] = from.indices[thread];
+      std::ranges::copy(from.of(thread), to.of(thread).begin());
     }
-    return storage_[memory].bytes.subspan(first * size, lanes * size);
   }
 
-  void load(ValueId id, int64_t first, Register& out) const {
-    const int lanes = kernel_[id].type.lanes;
-    const Memory& memory = kernel_.memories[kernel_[id].memory];
-    const std::span<const std::byte> bytes = bytes_at(id, first, lanes);
-    if (memory.space == Space::Scratch) {
-      const std::vector<int64_t>& writers = storage_[kernel_[id].memory].writers;
-      for (int i = 0; i < lanes; ++i) {
-        if (writers[first + i] != task_) report(id, fmt::format("reads element {} before it is written", first + i));
-      }
-    }
-    if (memory.element == Scalar::I32) {
-      int32_t index = 0;
-      std::memcpy(&index, bytes.data(), sizeof index);
-      out.index = index;
-    } else if (memory.element == Scalar::F32) {
-      std::memcpy(out.lanes.data(), bytes.data(), bytes.size());
+  std::span<std::byte> to_read(ValueId id, int memory, int thread, int64_t first, int count) {
+    check(id, thread, memories_[memory].read({task_, task_start_, time_, thread}, first, count), first, count);
+    return memories_[memory].bytes(first, count);
+  }
+
+  std::span<std::byte> to_write(ValueId id, int thread, int64_t first, int count) {
+    CheckedMemory& memory = memories_[kernel_[id].memory];
+    check(id, thread, memory.write({task_, task_start_, time_, thread}, first, count), first, count);
+    return memory.bytes(first, count);
+  }
+
+  void check(ValueId id, int thread, const std::string& fault, int64_t first, int count) const {
+    if (!fault.empty()) report(id, fault);
+    // A fragment's rows need only start on 16 bytes.
+    const int alignment =
+        thread == Accessor::kSeveralThreads ? 16 / size_of(kernel_.memories[kernel_[id].memory].element) : count;
+    if (kernel_.group && first % alignment != 0) report(id, fmt::format("is misaligned: {} lanes at {}", count, first));
+  }
+
+  DType dtype_at(ValueId id) const { return dtype_of(kernel_.memories[kernel_[id].memory].element); }
+
+  void load(ValueId id, int thread, int64_t first) {
+    const std::span<std::byte> bytes = to_read(id, kernel_[id].memory, thread, first, kernel_[id].type.lanes);
+    if (kernel_[id].type != kIndex) return decode_floats(dtype_at(id), bytes, registers_[id].of(thread));
+    int32_t index = 0;
+    std::memcpy(&index, bytes.data(), sizeof index);
+    registers_[id].indices[thread] = index;
+  }
+
+  void store(ValueId id, int thread, int64_t first, std::span<const float> values) {
+    encode_floats(dtype_at(id), values, to_write(id, thread, first, static_cast<int>(values.size())));
+  }
+
+  void copy(ValueId id, int thread, int64_t to, int64_t from) {
+    const Instruction& instruction = kernel_[id];
+    const int count = instruction.type.lanes;
+    const std::span<std::byte> bytes = to_write(id, thread, to, count);
+    if (instruction.operands[2] == kNoValue || operand(id, 2).reals[thread] != 0) {
+      std::ranges::copy(to_read(id, instruction.source, thread, from, count), bytes.begin());
     } else {
-      decode_floats(memory.element == Scalar::F16 ? DType::F16 : DType::BF16, bytes, std::span(out.lanes).first(lanes));
+      std::ranges::fill(bytes, std::byte{0});
+    }
+    memories_[instruction.memory].delay(to, count);
+    copies_.back().push_back({instruction.memory, to, count});
+  }
+
+  void cooperate(ValueId id) {
+    const Instruction& instruction = kernel_[id];
+    switch (instruction.op) {
+      case Op::Barrier: ++time_; return;
+      case Op::CommitCopies: copies_.emplace_back(); return;
+      case Op::AwaitCopies:
+        // The last group is still open.
+        for (; std::ssize(copies_) > instruction.integer + 1; copies_.pop_front()) {
+          for (const auto& [memory, first, count] : copies_.front()) memories_[memory].arrive(time_, first, count);
+        }
+        return;
+      case Op::ShuffleXor:
+        for (const int thread : everyone_)
+          registers_[id].reals[thread] = operand(id, 0).reals[thread ^ instruction.integer];
+        return;
+      default:
+        for (int leader = 0; leader < std::ssize(everyone_); leader += atom_.threads) use_fragments(id, leader);
     }
   }
 
-  void store(ValueId id, int64_t first, const Register& value) {
-    const int lanes = kernel_[kernel_[id].operands[1]].type.lanes;
-    const std::span<std::byte> bytes = bytes_at(id, first, lanes);
-    const bool shared = kernel_.memories[kernel_[id].memory].space == Space::Output;
-    for (int64_t& writer : std::span(storage_[kernel_[id].memory].writers).subspan(first, lanes)) {
-      if (shared && writer != kNobody && writer != task_) report(id, fmt::format("races with task {}", writer));
-      writer = task_;
+  /// For the subgroup that starts at thread `leader`.
+  void use_fragments(ValueId id, int leader) {
+    const auto part = [&](Register& whole) { return whole.of(leader).data(); };
+    const float* a = part(operand(id, 0));
+    const float* b = part(operand(id, 1));
+    float* out = part(registers_[id]);
+    const int size = atom_.rows * atom_.columns;
+    // Where the known layout has the subgroup's i-th lane, in a matrix `width` wide.
+    const auto place = [](int i, int width) { return (i / 16 + i / 2 % 2 * 8) * width + i / 4 % 4 * 2 + i % 2; };
+    switch (kernel_[id].op) {
+      case Op::MatrixMultiplyAdd:
+        std::copy_n(part(operand(id, 2)), size, out);
+        for (int row = 0; row < atom_.rows; ++row) {
+          for (int k = 0; k < atom_.depth; ++k) {
+            for (int column = 0; column < atom_.columns; ++column) {
+              out[row * atom_.columns + column] += a[row * atom_.depth + k] * b[k * atom_.columns + column];
+            }
+          }
+        }
+        return;
+      case Op::Unpack:
+        for (int i = 0; i < size; ++i) out[i] = a[place(i, atom_.columns)];
+        return;
+      case Op::Pack:
+        for (int i = 0; i < size; ++i) {
+          if (kernel_[id].type.scalar == Scalar::Sums) {
+            out[place(i, atom_.columns)] = a[i];
+          } else {
+            out[place(i, atom_.depth)] = as_factor(a[i]);
+            out[place(i, atom_.depth) + atom_.columns] = as_factor(b[i]);
+          }
+        }
+        return;
+      default: move_fragment(id, leader, kernel_[id].op == Op::StoreFragment ? part(operand(id, 2)) : out);
     }
-    std::memcpy(bytes.data(), value.lanes.data(), bytes.size());
+  }
+
+  float as_factor(float value) const {
+    std::array<std::byte, 2> bytes{};
+    encode_floats(atom_.factors, {&value, 1}, bytes);
+    decode_floats(atom_.factors, bytes, {&value, 1});
+    return value;
+  }
+
+  void move_fragment(ValueId id, int leader, float* matrix) {
+    const Instruction& instruction = kernel_[id];
+    const auto starts = std::span(operand(id, 0).indices).subspan(leader, atom_.threads);
+    if (std::ranges::count(starts, starts[0]) != atom_.threads) report(id, "has an address that varies in a subgroup");
+    const auto line = [&](int index) {
+      return starts[0] + instruction.integer + index * operand(id, 1).indices[leader];
+    };
+    const auto [rows, columns] = extents_of(instruction.type.scalar);
+    const bool by_column = instruction.op == Op::LoadTransposed;
+    std::vector<float> values(by_column ? rows : columns);
+    const auto count = static_cast<int>(values.size());
+    for (int index = 0; index < (by_column ? columns : rows); ++index) {
+      if (instruction.op == Op::StoreFragment) {
+        store(id, Accessor::kSeveralThreads, line(index), {matrix + index * columns, values.size()});
+        continue;
+      }
+      decode_floats(atom_.factors, to_read(id, instruction.memory, Accessor::kSeveralThreads, line(index), count),
+                    values);
+      for (int i = 0; i < count; ++i) matrix[by_column ? i * columns + index : index * columns + i] = values[i];
+    }
   }
 
   [[noreturn]] void report(ValueId id, std::string_view problem) const {
@@ -167,9 +344,15 @@ class Machine {
 
   const Kernel& kernel_;
   std::span<const int64_t> arguments_;
+  const MatrixAtom atom_;
+  Threads everyone_;
   std::vector<Register> registers_;
-  std::vector<Storage> storage_;
+  std::vector<CheckedMemory> memories_;
+  /// Copies that have not been awaited, in groups, oldest first.
+  std::deque<std::vector<Copied>> copies_;
   int64_t task_ = 0;
+  int64_t task_start_ = 0;
+  int64_t time_ = 0;
 };
 
 }  // namespace

@@ -2,21 +2,29 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/hash.h"
+#include "base/matrix_atom.h"
 
 namespace sfumato::kernel {
 
 /// F16, BF16 and I32 exist only in memory: loads widen them to F32 and Index.
-enum class Scalar : uint8_t { Void, Bool, Index, F32, F16, BF16, I32 };
+///
+/// Left, Right and Sums are fragments: the three matrices of the kernel's atom, each held by a whole subgroup.
+enum class Scalar : uint8_t { Void, Bool, Index, F32, F16, BF16, I32, Left, Right, Sums };
 
 std::string_view name_of(Scalar scalar);
+constexpr bool is_fragment(Scalar scalar) { return scalar >= Scalar::Left; }
+// For the types that exist in memory.
 int size_of(Scalar scalar);
+Scalar scalar_of(DType dtype);
+DType dtype_of(Scalar scalar);
 
-/// Vectors are explicit. Only F32 and Bool values have more than one lane.
+/// Vectors are explicit. Only F32 and Bool values have more than one lane, and on a GPU at most four.
 struct Type {
   Scalar scalar = Scalar::Void;
   int lanes = 1;
@@ -29,20 +37,22 @@ constexpr Type f32(int lanes = 1) { return {Scalar::F32, lanes}; }
 
 /// What each instruction means; a, b and c are its operands. Arithmetic works lane by lane on equal types.
 ///
-/// Index is a signed integer wide enough for any offset, and never overflows. F32 follows IEEE 754, rounding to
-/// nearest, except that subnormals may be flushed. Nothing is reassociated, and NaN and infinity are ordinary values.
+/// Index is a signed integer, of 64 bits on a CPU and 32 on a GPU, and never overflows. F32 follows IEEE 754, rounding
+/// to nearest, except that subnormals may be flushed, and that a GPU's Divide, Sqrt and Exp2 are as exact as its API
+/// promises. Nothing is reassociated, and NaN and infinity are ordinary values.
 enum class Op : uint8_t {
   // Pure: these depend on their operands alone, and may be moved or shared freely.
-  Constant,  ///< `integer` or `real`, in every lane.
+  Constant,  ///< `integer` or `real`, in every lane. Sums can only be zero.
   Argument,  ///< The launch's scalar number `integer`.
   Task,      ///< Which task this is. Tasks run in any order, and no two touch the same element unless both only read.
+  Thread,    ///< Which of the task's threads this is. Subgroups are runs of adjacent threads.
   Iota,      ///< F32 lanes 0, 1, 2, ...
   Add,
   Subtract,
   Multiply,
   Divide,       ///< For Index, b > 0, and the result is rounded down. It is unspecified if a < 0.
   Remainder,    ///< Index only, on the same terms.
-  Min,          ///< a < b ? a : b, so a NaN in b comes through.
+  Min,          ///< a < b ? a : b, so a NaN in b comes through. One in a may too.
   Max,          ///< a > b ? a : b, likewise.
   MultiplyAdd,  ///< a * b + c, rounded once or twice.
   Abs,
@@ -54,12 +64,34 @@ enum class Op : uint8_t {
   Select,   ///< a ? b : c.
   ToFloat,  ///< Index to F32.
   Splat,    ///< A scalar in every lane.
+  Extract,  ///< The lanes of a from `integer` on.
+  Join,     ///< The lanes of a, then as many of b.
   Sum,      ///< Of the lanes, by repeatedly adding the upper half to the lower.
 
-  // Memory. The address is element a + `integer` of `memory`; lanes are adjacent, and all must be in bounds.
+  // Memory. The address is element a + `integer` of `memory`; lanes are adjacent, and all must be in bounds. On a
+  // GPU the address is a multiple of the lanes.
   Load,
-  Store,     ///< Writes b.
-  Prefetch,  ///< A hint that the address will be read soon. It may be out of bounds.
+  Store,     ///< Writes b, rounded to nearest.
+  Prefetch,  ///< A hint to a CPU that the address will be read soon. It may be out of bounds.
+  /// Begins to copy the type's lanes, 4, 8 or 16 bytes, into shared memory from element b of the buffer `source`,
+  /// which has the same type. If c is given and false, it copies zeros, and b may be out of bounds.
+  Copy,
+
+  // Collective: all the threads of a task come to one of these, or none does.
+  Barrier,       ///< What any thread did to shared memory before is ordered before what any does after.
+  CommitCopies,  ///< Closes a group of each thread's copies.
+  AwaitCopies,   ///< Each thread's closed groups, but for the latest `integer`, count as written by it from here.
+  ShuffleXor,    ///< The scalar F32 a of thread number Thread ^ `integer`, which is in the same subgroup.
+  // A fragment's address is in shared memory and the same throughout a subgroup. Its lines are b elements apart, a
+  // constant, and each starts on 16 bytes.
+  LoadFragment,       ///< A Left or Right, a line for each row.
+  LoadTransposed,     ///< A Right, a line for each column.
+  StoreFragment,      ///< Writes the Sums c as F32, a line for each row. For an opaque atom.
+  MatrixMultiplyAdd,  ///< Left a times Right b, plus Sums c, added in any order.
+  /// The four of Sums a that this thread holds, for an atom of known layout. The subgroup's thread 4g + t has columns
+  /// 2t and 2t + 1 of row g, then of row g + 8.
+  Unpack,
+  Pack,  ///< The reverse: Sums from a; or a Left, rounded, whose first eight columns are a and the others b.
 
   // Variables stand for registers that loops and branches change.
   Variable,  ///< Declares one, holding a.
@@ -73,6 +105,7 @@ enum class Op : uint8_t {
 
 std::string_view name_of(Op op);
 constexpr bool is_pure(Op op) { return op <= Op::Sum; }
+constexpr bool is_collective(Op op) { return op >= Op::Barrier && op <= Op::Pack; }
 
 /// An instruction, and the value that it makes.
 using ValueId = int32_t;
@@ -87,33 +120,48 @@ struct Instruction {
   float real = 0;
   int memory = -1;
   Block body;
+  int source = -1;
 };
 
 enum class Space : uint8_t {
   Input,    ///< A buffer of the launch, only read.
   Output,   ///< A buffer of the launch, written.
-  Scratch,  ///< The task's own, undefined at its start.
+  Scratch,  ///< A CPU task's own, undefined at its start.
+  Shared,   ///< Likewise, among the threads of a GPU's task. It starts on 16 bytes.
 };
+
+constexpr bool is_buffer(Space space) { return space <= Space::Output; }
 
 struct Memory {
   std::string name;
   Space space = Space::Input;
   Scalar element = Scalar::F32;
-  /// Of scratch memory.
+  /// Of scratch and shared memory.
   int64_t elements = 0;
+};
+
+/// On a GPU a task is a group of threads, each of which runs the kernel's code.
+struct Group {
+  int threads = 1;
+  /// If it uses fragments.
+  std::optional<MatrixAtom> atom;
 };
 
 /// The code of one task. Channels and tiles are constants in it; sizes arrive as arguments.
 struct Kernel {
   /// For people, and no part of its identity.
   std::string name;
-  /// A launch gives the buffers in this order, leaving out scratch.
+  /// A launch gives the buffers in this order, leaving out the other memories.
   std::vector<Memory> memories;
   std::vector<std::string> arguments;
   std::vector<Instruction> instructions;
   Block body;
+  std::optional<Group> group;
 
   const Instruction& operator[](ValueId id) const { return instructions[id]; }
+  int buffer_count() const;
+  /// With each memory rounded up to 16 bytes.
+  int64_t shared_bytes() const;
 };
 
 /// Equal for kernels that are the same but for their names.

@@ -10,12 +10,14 @@ std::string print_type(Type type) {
 }
 
 /// Constants and arguments read better in place than as numbered values.
-bool is_printed_in_place(Op op) { return op == Op::Constant || op == Op::Argument || op == Op::Task; }
+bool is_printed_in_place(Op op) {
+  return op == Op::Constant || op == Op::Argument || op == Op::Task || op == Op::Thread;
+}
 
 std::string print_operand(const Kernel& kernel, ValueId id) {
   const Instruction& value = kernel[id];
   if (value.op == Op::Argument) return kernel.arguments[value.integer];
-  if (value.op == Op::Task) return "task";
+  if (value.op == Op::Task || value.op == Op::Thread) return std::string(name_of(value.op));
   if (value.op != Op::Constant) return fmt::format("%{}", id);
   return value.type.scalar == Scalar::F32 ? fmt::format("{:#}", value.real) : fmt::format("{}", value.integer);
 }
@@ -48,9 +50,14 @@ std::string print_instruction(const Kernel& kernel, ValueId id) {
     if (index == 0 && instruction.memory >= 0) {
       text += fmt::format("{}[{}{}]", kernel.memories[instruction.memory].name, operand(0),
                           instruction.integer != 0 ? fmt::format(" + {}", instruction.integer) : "");
+    } else if (index == 1 && instruction.source >= 0) {
+      text += fmt::format("{}[{}] x{}", kernel.memories[instruction.source].name, operand(1), instruction.type.lanes);
     } else {
       text += operand(index);
     }
+  }
+  if (instruction.op == Op::Extract || instruction.op == Op::ShuffleXor || instruction.op == Op::AwaitCopies) {
+    text += fmt::format(" #{}", instruction.integer);
   }
   if (instruction.type.scalar == Scalar::Void) return text;
   return fmt::format("%{} = {} : {}", id, text, print_type(instruction.type));
@@ -58,11 +65,16 @@ std::string print_instruction(const Kernel& kernel, ValueId id) {
 
 std::string print(const Kernel& kernel) {
   std::string text = fmt::format("kernel {} {{\n", kernel.name);
+  if (kernel.group) text += fmt::format("  threads {}\n", kernel.group->threads);
+  if (kernel.group && kernel.group->atom) {
+    const MatrixAtom& atom = *kernel.group->atom;
+    text +=
+        fmt::format("  atom {}x{}x{} : {}\n", atom.rows, atom.columns, atom.depth, name_of(scalar_of(atom.factors)));
+  }
+  constexpr auto kSpaces = std::to_array<std::string_view>({"input", "output", "scratch", "shared"});
   for (const Memory& memory : kernel.memories) {
-    text += memory.space == Space::Scratch
-                ? fmt::format("  scratch {} : {}[{}]\n", memory.name, name_of(memory.element), memory.elements)
-                : fmt::format("  {} {} : {}[]\n", memory.space == Space::Input ? "input" : "output", memory.name,
-                              name_of(memory.element));
+    text += fmt::format("  {} {} : {}[{}]\n", kSpaces[static_cast<size_t>(memory.space)], memory.name,
+                        name_of(memory.element), is_buffer(memory.space) ? "" : std::to_string(memory.elements));
   }
   for (const std::string& argument : kernel.arguments) text += fmt::format("  argument {}\n", argument);
   print_block(kernel, kernel.body, 2, text);

@@ -23,13 +23,15 @@ struct IdentityHash {
   size_t operator()(const Identity& identity) const { return hash_of(std::as_bytes(std::span(identity))).low; }
 };
 
+Kernel without_code(const Kernel& kernel) {
+  return {.name = kernel.name, .memories = kernel.memories, .arguments = kernel.arguments, .group = kernel.group};
+}
+
 /// Copies a kernel, folding, sharing and hoisting as it goes.
 class Folder {
  public:
   explicit Folder(const Kernel& source)
-      : source_(source),
-        result_{source.name, source.memories, source.arguments},
-        copies_(source.instructions.size(), kNoValue) {}
+      : source_(source), result_(without_code(source)), copies_(source.instructions.size(), kNoValue) {}
 
   Kernel run() && {
     open_.emplace_back();
@@ -48,7 +50,8 @@ class Folder {
   void copy_block(const Block& block) {
     for (const ValueId id : block) {
       const Instruction& original = source_[id];
-      Instruction copy{original.op, original.type, original.operands, original.integer, original.real, original.memory};
+      Instruction copy{original.op, original.type,  original.operands, original.integer, original.real, original.memory,
+                       {},          original.source};
       for (ValueId& operand : copy.operands) operand = operand == kNoValue ? kNoValue : copies_[operand];
       if (copy.op == Op::For || copy.op == Op::If) {
         copy_control(id, std::move(copy));
@@ -172,9 +175,8 @@ bool mark_needed(const Kernel& kernel, const Block& block, std::vector<bool>& ne
   for (const ValueId id : std::views::reverse(block)) {
     const Instruction& instruction = kernel[id];
     const Op op = instruction.op;
-    if (op == Op::Store || op == Op::Prefetch || op == Op::Set || mark_needed(kernel, instruction.body, needed)) {
-      needed[id] = true;
-    }
+    const bool has_effect = instruction.type.scalar == Scalar::Void && op != Op::If;
+    if (has_effect || mark_needed(kernel, instruction.body, needed)) needed[id] = true;
     if (!needed[id]) continue;
     any = true;
     for (const ValueId operand : instruction.operands) {
@@ -206,7 +208,7 @@ Kernel simplify(const Kernel& kernel) {
   std::vector<bool> needed(folded.instructions.size());
   mark_needed(folded, folded.body, needed);
   std::vector<ValueId> copies(folded.instructions.size(), kNoValue);
-  Kernel result{kernel.name, kernel.memories, kernel.arguments};
+  Kernel result = without_code(kernel);
   result.body = copy_needed(folded, folded.body, needed, copies, result);
   return result;
 }

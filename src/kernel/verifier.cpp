@@ -1,5 +1,6 @@
 #include "kernel/verifier.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/error.h"
@@ -10,16 +11,24 @@ namespace {
 
 class Verifier {
  public:
-  explicit Verifier(const Kernel& kernel) : kernel_(kernel), visible_(kernel.instructions.size()) {}
+  explicit Verifier(const Kernel& kernel)
+      : kernel_(kernel), visible_(kernel.instructions.size()), varies_(kernel.instructions.size()) {}
 
-  void check_block(const Block& block) {
+  /// `diverged` is whether some threads may run the block and others not.
+  void check_block(const Block& block, bool diverged) {
     for (const ValueId id : block) {
       const Instruction& instruction = kernel_[id];
       require(operands_are_usable(instruction), id, "an operand is out of scope, or is a bare variable");
       require(std::has_single_bit(static_cast<unsigned>(instruction.type.lanes)), id, "lanes are not a power of two");
+      require(suits_machine(instruction), id,
+              kernel_.group ? "this GPU kernel has no such op" : "a CPU has no such op");
       require(types_agree(instruction), id, "types do not agree");
+      const bool collective =
+          is_collective(instruction.op) || (instruction.op == Op::Set && holds_fragment(instruction));
+      require(!diverged || !collective, id, "not every thread is sure to come here");
       visible_[id] = true;
-      check_block(instruction.body);
+      varies_[id] = varies(instruction);
+      check_block(instruction.body, diverged || varies_[id]);
       visible_[id] = instruction.op != Op::For;
     }
     for (const ValueId id : block) visible_[id] = false;
@@ -40,6 +49,30 @@ class Verifier {
     return true;
   }
 
+  bool holds_fragment(const Instruction& set) const { return is_fragment(kernel_[set.operands[0]].type.scalar); }
+
+  /// Whether threads may disagree on the value, or on a loop's or branch's course. As in WGSL, this is conservative.
+  bool varies(const Instruction& instruction) const {
+    const Op op = instruction.op;
+    if (op == Op::Thread || !(is_pure(op) || op == Op::For || op == Op::If)) return true;
+    return std::ranges::any_of(instruction.operands, [&](ValueId id) { return id != kNoValue && varies_[id]; });
+  }
+
+  bool suits_machine(const Instruction& instruction) const {
+    const Op op = instruction.op;
+    const Space space = instruction.memory < 0 ? Space::Input : kernel_.memories[instruction.memory].space;
+    if (!kernel_.group) {
+      const bool stores_halves = op == Op::Store && kernel_.memories[instruction.memory].element != Scalar::F32;
+      return !is_collective(op) && op != Op::Thread && op != Op::Extract && op != Op::Join && op != Op::Copy &&
+             space != Space::Shared && !stores_halves;
+    }
+    if (op == Op::Prefetch || space == Space::Scratch || (instruction.type.lanes > 4 && op != Op::Copy)) return false;
+    const std::optional<MatrixAtom>& atom = kernel_.group->atom;
+    if (op == Op::Unpack || op == Op::Pack) return atom && atom->known_layout;
+    if (op == Op::StoreFragment) return atom && !atom->known_layout;
+    return !is_fragment(instruction.type.scalar) || (atom && kernel_.group->threads % atom->threads == 0);
+  }
+
   bool types_agree(const Instruction& instruction) const {
     const auto type_of = [&](ValueId id) { return id == kNoValue ? Type{} : kernel_[id].type; };
     const Type a = type_of(instruction.operands[0]);
@@ -49,10 +82,18 @@ class Verifier {
     const Type mask{Scalar::Bool, type.lanes};
     const bool real = type.scalar == Scalar::F32;
     const auto memory = [&]() -> const Memory& { return kernel_.memories[instruction.memory]; };
+    const auto addresses_fragment_of = [&](Scalar element) {
+      return a == kIndex && b == kIndex && kernel_[instruction.operands[1]].op == Op::Constant &&
+             memory().space == Space::Shared && memory().element == element;
+    };
+    constexpr Type kLeft{Scalar::Left};
+    constexpr Type kRight{Scalar::Right};
+    constexpr Type kSums{Scalar::Sums};
     switch (instruction.op) {
-      case Op::Constant: return real || type == kIndex;
+      case Op::Constant: return real || type == kIndex || (type == kSums && instruction.real == 0);
       case Op::Argument: return type == kIndex && instruction.integer < std::ssize(kernel_.arguments);
-      case Op::Task: return type == kIndex;
+      case Op::Task:
+      case Op::Thread: return type == kIndex;
       case Op::Iota: return real;
       case Op::Add:
       case Op::Subtract:
@@ -68,17 +109,39 @@ class Verifier {
       case Op::Less: return type == mask && a == b && (a == f32(type.lanes) || a == kIndex);
       case Op::And: return type == mask && a == type && b == type;
       case Op::Not: return type == mask && a == type;
-      case Op::Select: return a == mask && b == type && c == type;
+      case Op::Select: return a == mask && b == type && c == type && !is_fragment(type.scalar);
       case Op::ToFloat: return type == f32() && a == kIndex;
       case Op::Splat: return (real || type == mask) && a == Type{type.scalar, 1};
+      case Op::Extract: return real && a.scalar == Scalar::F32 && instruction.integer + type.lanes <= a.lanes;
+      case Op::Join: return real && a == f32(type.lanes / 2) && b == a;
       case Op::Sum: return type == f32() && a.scalar == Scalar::F32;
       case Op::Load:
         return a == kIndex && memory().space != Space::Output &&
                (memory().element == Scalar::I32 ? type == kIndex : real);
       case Op::Store:
-        return a == kIndex && memory().space != Space::Input && memory().element == Scalar::F32 &&
+        return a == kIndex && memory().space != Space::Input && memory().element != Scalar::I32 &&
                b.scalar == Scalar::F32;
       case Op::Prefetch: return a == kIndex;
+      case Op::Copy: {
+        const Memory& source = kernel_.memories[instruction.source];
+        const int bytes = type.lanes * size_of(source.element);
+        return a == kIndex && b == kIndex && (c == Type{} || c == Type{Scalar::Bool}) && bytes >= 4 && bytes <= 16 &&
+               memory().space == Space::Shared && source.space == Space::Input && source.element == memory().element;
+      }
+      case Op::Barrier:
+      case Op::CommitCopies:
+      case Op::AwaitCopies: return instruction.integer >= 0;
+      case Op::ShuffleXor:
+        return type == f32() && a == type &&
+               kernel_.group->threads % std::bit_ceil(static_cast<unsigned>(instruction.integer) + 1) == 0;
+      case Op::LoadFragment:
+      case Op::LoadTransposed:
+        return (type == kRight || (type == kLeft && instruction.op == Op::LoadFragment)) &&
+               addresses_fragment_of(scalar_of(kernel_.group->atom->factors));
+      case Op::StoreFragment: return addresses_fragment_of(Scalar::F32) && c == kSums;
+      case Op::MatrixMultiplyAdd: return type == kSums && a == kLeft && b == kRight && c == kSums;
+      case Op::Unpack: return type == f32(4) && a == kSums;
+      case Op::Pack: return a == f32(4) && (type == kSums ? b == Type{} : type == kLeft && b == a);
       case Op::Variable:
       case Op::Get: return a == type;
       case Op::Set: return a == b;
@@ -90,10 +153,11 @@ class Verifier {
 
   const Kernel& kernel_;
   std::vector<bool> visible_;
+  std::vector<bool> varies_;
 };
 
 }  // namespace
 
-void verify(const Kernel& kernel) { Verifier(kernel).check_block(kernel.body); }
+void verify(const Kernel& kernel) { Verifier(kernel).check_block(kernel.body, false); }
 
 }  // namespace sfumato::kernel

@@ -23,8 +23,14 @@ Graph choose_layouts(const Graph& graph, const target::Target& target, std::opti
     Node node = rewriter.translate(id);
     if (node.op == Op::Weight) node = held_as(std::move(node), held);
     if (node.op == Op::Linear || node.op == Op::Conv) {
-      Node filter = held_as(graph.operand(id, 1), held);
-      filter.recipe.panel = target.panel_width(filter.shape.batch);
+      // Factors that already have the atom's type can be copied straight into shared memory.
+      const bool as_bf16 = node.attributes.factors == DType::BF16 && held == DType::F16;
+      Node filter = held_as(graph.operand(id, 1), as_bf16 ? DType::BF16 : held);
+      if (target.is_gpu()) {
+        filter.recipe.taps = filter.shape.height * filter.shape.width;
+      } else {
+        filter.recipe.panel = target.panel_width(filter.shape.batch);
+      }
       node.operands[1] = rewriter.add(std::move(filter));
     }
     rewriter.replace(id, rewriter.add(std::move(node)));

@@ -63,7 +63,8 @@ class Fuser {
     if (kind == Op::RowMoments || kind == Op::GroupAffine) return false;
     if (in_epilogue_[id] || node.rate != graph_[anchor].rate) return false;
     if (node.op == Op::Slice) {
-      return kind == Op::Linear && node.attributes.begin % graph_.operand(anchor, 1).recipe.panel == 0;
+      return kind == Op::Linear &&
+             node.attributes.begin % std::max<int64_t>(graph_.operand(anchor, 1).recipe.panel, 1) == 0;
     }
     return is_elementwise(node.op) && std::ranges::all_of(node.operands, [&](NodeId operand) {
              return graph_[operand].shape == node.shape || std::ranges::count(members, operand) == 0;

@@ -22,7 +22,11 @@ Graph split_group_norms(const Graph& graph) {
     const NodeId factor = rewriter.add(id, Op::Slice, {affine}, {batch, 1, 1, channels}, {.begin = 0});
     const NodeId offset = rewriter.add(id, Op::Slice, {affine}, {batch, 1, 1, channels}, {.begin = channels});
     const NodeId scaled = rewriter.add(id, Op::Multiply, {x, factor}, norm.shape);
-    rewriter.replace(id, rewriter.add(id, Op::Add, {scaled, offset}, norm.shape));
+    rewriter.replace(id, rewriter.add({.op = Op::Add,
+                                       .operands = {scaled, offset},
+                                       .shape = norm.shape,
+                                       .dtype = norm.dtype,
+                                       .name = norm.name}));
   }
   return std::move(rewriter).finish();
 }

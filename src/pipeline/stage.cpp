@@ -51,7 +51,9 @@ Task Runner::run(std::function<void(double)> report) {
   executor_.start(std::exchange(changed_, Rate::Step));
   while (!executor_.advance()) {
     if (report) report(executor_.progress());
-    co_await kPause;
+    do {
+      co_await kPause;
+    } while (!executor_.device().wants_more());
   }
   // Running ahead of the device would make progress a lie and cancelling slow.
   while (!executor_.device().idle()) co_await kPause;

@@ -10,13 +10,14 @@
 
 namespace sfumato::runtime {
 
-/// Device memory, freed with the object. Its contents start undefined.
+/// Device memory, freed with the object once the work already asked for is done. Its contents start undefined.
 class Buffer {
  public:
   virtual ~Buffer() = default;
   virtual uint64_t size() const = 0;
 };
 
+/// A launch's views start on the target's `buffer_alignment`. Transfers may start and end on any element.
 struct BufferView {
   Buffer* buffer = nullptr;
   uint64_t offset = 0;
@@ -59,7 +60,12 @@ class Device {
                       std::span<const int64_t> arguments, TaskRange tasks) = 0;
   /// Fills `to` from the start of `from`. It must stay alive, and is ready once the device is idle.
   virtual void download(BufferView from, std::span<std::byte> to) = 0;
-  /// Whether everything asked for so far is done.
+  /// Ends a batch of launches that is short enough for a driver's watchdog, and lets the device begin it.
+  virtual void submit() {}
+  /// Whether at most one submitted batch is unfinished. Running further ahead would make cancelling slow.
+  virtual bool wants_more() { return true; }
+  /// Submits, and tells whether everything asked for so far is done. Outside a page, this and `wants_more` may wait a
+  /// few milliseconds before they say no, so that a host that keeps asking does not spin.
   virtual bool idle() = 0;
 
   /// For profiles and checks only: a page must not do this.

@@ -57,7 +57,10 @@ void Executor::start(Rate changed) {
 bool Executor::advance() {
   const int64_t limit = cost_done_ + kBudget * device_.target().workers;
   while (operation_ < program_.operations.size()) {
-    if (cost_done_ >= limit) return false;
+    if (cost_done_ >= limit) {
+      device_.submit();
+      return false;
+    }
     const std::vector<Launch>& launches = program_.operations[operation_].launches;
     const Launch& launch = launches[launch_];
     cost_done_ += submit(launch);

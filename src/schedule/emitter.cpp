@@ -17,16 +17,6 @@ using kernel::Space;
 
 namespace {
 
-Scalar scalar_of(DType dtype) {
-  switch (dtype) {
-    case DType::F32: return Scalar::F32;
-    case DType::F16: return Scalar::F16;
-    case DType::BF16: return Scalar::BF16;
-    case DType::I32: return Scalar::I32;
-    default: fail(Fault::Internal, "kernels cannot read {}", name_of(dtype));
-  }
-}
-
 void collect_windows(const Problem& problem, NodeId id, int64_t window, std::set<int64_t>& windows) {
   if (problem.fusion.reads(id)) return;
   if (id == problem.fusion.anchor) {
@@ -41,14 +31,26 @@ void collect_windows(const Problem& problem, NodeId id, int64_t window, std::set
 
 }  // namespace
 
+std::vector<int64_t> windows_of(const Problem& problem) {
+  std::set<int64_t> found;
+  collect_windows(problem, problem.fusion.root, 0, found);
+  return {found.begin(), found.end()};
+}
+
+std::optional<Value> below(Value index, int64_t limit, int64_t bound) {
+  return bound <= limit ? std::nullopt : std::optional(index < limit);
+}
+
+std::optional<Value> both(std::optional<Value> a, std::optional<Value> b) { return a && b ? *a & *b : a ? a : b; }
+
 int64_t largest_divisor(int64_t extent, int64_t limit) {
   int64_t divisor = std::min(extent, limit);
   while (extent % divisor != 0) --divisor;
   return divisor;
 }
 
-Emitter::Emitter(const Problem& problem, std::string name)
-    : Builder(std::move(name)),
+Emitter::Emitter(const Problem& problem, std::string name, std::optional<kernel::Group> group)
+    : Builder(std::move(name), group),
       problem_(problem),
       graph_(problem.graph),
       members_(members_of(problem.graph, problem.fusion)) {}
@@ -70,7 +72,7 @@ Address Emitter::memory_of(NodeId id) {
   const auto [entry, is_new] = memories_.try_emplace(id);
   if (is_new) {
     const Space space = id == problem_.fusion.root ? Space::Output : Space::Input;
-    entry->second = buffer(label(id), space, scalar_of(graph_[id].dtype));
+    entry->second = buffer(label(id), space, kernel::scalar_of(graph_[id].dtype));
     launch_.buffers.emplace_back(id);
   }
   return entry->second;
@@ -82,12 +84,28 @@ Address Emitter::workspace(Space space) {
 }
 
 int Emitter::lanes_for(NodeId id, int64_t extent) const {
-  auto lanes = static_cast<int>(std::gcd(extent, problem_.target.lanes));
+  return seamless_lanes(id, static_cast<int>(std::gcd(extent, problem_.target.lanes)));
+}
+
+int Emitter::lanes_for_anchor(int64_t extent) const {
+  int lanes = lanes_for(problem_.fusion.root, extent);
+  for (const NodeId operand : problem_.anchor().operands) lanes = lanes_for(operand, lanes);
+  return lanes;
+}
+
+int Emitter::seamless_lanes(NodeId id, int lanes) const {
   const Node& node = graph_[id];
-  if (problem_.fusion.reads(id) || id == problem_.fusion.anchor || node.shape.channels == 1) return lanes;
+  if (node.shape.channels == 1) return lanes;
+  // A GPU's vectors must be aligned in memory too.
+  const bool aligned = problem_.target.is_gpu();
+  if (problem_.fusion.reads(id) || id == problem_.fusion.anchor) {
+    return aligned ? static_cast<int>(std::gcd(lanes, node.shape.channels)) : lanes;
+  }
   if (node.op == Op::Concat) lanes = std::gcd(lanes, graph_.operand(id, 0).shape.channels);
-  if (node.op == Op::Slice && !problem_.fusion.reads(node.operands[0])) lanes = std::gcd(lanes, node.attributes.begin);
-  for (const NodeId operand : node.operands) lanes = lanes_for(operand, lanes);
+  if (node.op == Op::Slice && (aligned || !problem_.fusion.reads(node.operands[0]))) {
+    lanes = std::gcd(lanes, node.attributes.begin);
+  }
+  for (const NodeId operand : node.operands) lanes = seamless_lanes(operand, lanes);
   return lanes;
 }
 
@@ -108,15 +126,35 @@ void Emitter::stage(NodeId id, const Pixel& pixel, Value inside, Channels from, 
   when(!inside, [&] { loop(0, count, from.lanes, [&](Value c) { (to + c).store(constant(0, from.lanes)); }); });
 }
 
+Value Emitter::gather(const Pixel& pixel, Channels channels) {
+  const std::vector<NodeId>& operands = problem_.anchor().operands;
+  const Value id = load(operands[1], pixel, {index(0), 1});
+  const Value last = size("table.rows", problem_.anchor_operand(0).shape.width) - 1;
+  return load(operands[0], {pixel.image, index(0), min(max(id, 0), last)}, channels);
+}
+
+bool Emitter::is_view_of(NodeId id, DType dtype) const {
+  if (problem_.fusion.reads(id)) return graph_[id].dtype == dtype;
+  return is_view(graph_[id].op) &&
+         std::ranges::all_of(graph_[id].operands, [&](NodeId operand) { return is_view_of(operand, dtype); });
+}
+
+void Emitter::locate(NodeId id, const Pixel& pixel, Value channel, const std::function<void(Address)>& use) {
+  const Node& node = graph_[id];
+  if (problem_.fusion.reads(id)) return use(address_of(id, pixel, channel));
+  if (node.op == Op::Concat) {
+    const int64_t seam = graph_.operand(id, 0).shape.channels;
+    when(channel < seam, [&] { locate(node.operands[0], pixel, channel, use); });
+    when(!(channel < seam), [&] { locate(node.operands[1], pixel, channel - seam, use); });
+    return;
+  }
+  const Place source = through_view(id, {pixel, {channel}});
+  locate(node.operands[0], source.pixel, source.channels.first, use);
+}
+
 void Emitter::store(const Pixel& pixel, Channels channels, const AnchorValue& anchor) {
   const Value value = evaluate(problem_.fusion.root, {pixel, channels}, &anchor);
   address_of(problem_.fusion.root, pixel, channels.first).store(value);
-}
-
-std::vector<int64_t> Emitter::windows() const {
-  std::set<int64_t> found;
-  collect_windows(problem_, problem_.fusion.root, 0, found);
-  return {found.begin(), found.end()};
 }
 
 Value Emitter::evaluate(NodeId id, Place place, const AnchorValue* anchor) {
@@ -129,6 +167,7 @@ Value Emitter::evaluate(NodeId id, Place place, const AnchorValue* anchor) {
   if (id == problem_.fusion.anchor) return (*anchor)(place.window);
   if (node.op == Op::Concat) return evaluate_concat(node, place);
   if (is_view(node.op)) return evaluate(node.operands[0], through_view(id, place), anchor);
+  place.pixel = unflatten(id, place.pixel);
   const Value first = evaluate(node.operands[0], place, anchor);
   return emit_elementwise(node.op, first, node.operands.size() > 1 ? evaluate(node.operands[1], place, anchor) : first);
 }
@@ -158,9 +197,14 @@ Emitter::Place Emitter::through_view(NodeId id, Place place) {
   } else if (node.op == Op::Repeat) {
     pixel.image = pixel.image % size(label(id) + ".period", graph_.operand(id, 0).shape.batch);
   } else {
+    pixel = unflatten(id, pixel);
     pixel = {pixel.image, pixel.y / 2, pixel.x / 2};
   }
   return place;
+}
+
+Pixel Emitter::unflatten(NodeId id, const Pixel& pixel) {
+  return pixel.is_flat() ? plane(label(id), graph_[id].shape).at(pixel.image, pixel.x) : pixel;
 }
 
 void Emitter::prefetch(NodeId id, const Pixel& pixel, Value channel) {
@@ -182,12 +226,13 @@ void Emitter::prefetch(NodeId id, const Pixel& pixel, Value channel) {
 // A stride of zero broadcasts. Since strides are arguments, a batch of one needs no kernel of its own.
 Address Emitter::address_of(NodeId id, const Pixel& pixel, Value channel) {
   const Shape& shape = graph_[id].shape;
-  if (graph_[id].op == Op::Weight && shape.pixels() == 1) return memory_of(id) + channel;
   const auto stride = [&](const char* axis, int64_t extent, int64_t elements) {
-    return size(label(id) + axis, extent == 1 ? 0 : elements);
+    const int64_t value = extent == 1 ? 0 : elements;
+    return graph_[id].op == Op::Weight ? index(value) : size(label(id) + axis, value);
   };
   const int64_t row = shape.width * shape.channels;
   const Value image_offset = pixel.image * stride(".image_stride", shape.batch, shape.height * row);
+  if (pixel.is_flat()) return memory_of(id) + image_offset + pixel.x * shape.channels + channel;
   const Value y_offset = pixel.y * stride(".y_stride", shape.height, row);
   const Value x_offset = pixel.x * stride(".x_stride", shape.width, shape.channels);
   return memory_of(id) + image_offset + y_offset + x_offset + channel;

@@ -30,12 +30,32 @@ struct Lowering {
   uint64_t workspace_bytes = 0;
 };
 
+/// Whole rows of a tensor: all those of some images, or some of one image's.
+struct Region {
+  int64_t first_image = 0;
+  int64_t images = 0;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+};
+
 /// What every template starts from.
 struct Problem {
   const graph::Graph& graph;
   const graph::Fusion& fusion;
   const target::Target& target;
+  /// The part of the root to compute, if not all. It changes launches and never kernels. Only for GPUs.
+  std::optional<Region> part;
 
+  Region region() const { return part.value_or(Region{0, root().shape.batch, 0, root().shape.height}); }
+  /// The region's pixels are adjacent, counting through batch, height and width.
+  int64_t first_pixel() const {
+    return (region().first_image * root().shape.height + region().first_row) * root().shape.width;
+  }
+  int64_t pixels() const { return region().images * region().rows * root().shape.width; }
+  /// The anchor's, for the region.
+  int64_t multiply_adds() const {
+    return graph::multiply_adds(graph, *fusion.anchor) / root().shape.pixels() * pixels();
+  }
   const graph::Node& anchor() const { return graph[*fusion.anchor]; }
   const graph::Node& anchor_operand(int index) const { return graph.operand(*fusion.anchor, index); }
   const graph::Node& root() const { return graph[fusion.root]; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "schedule/cpu/winograd.h"
+#include "schedule/gpu/defaults.h"
 
 namespace sfumato::schedule {
 namespace {
@@ -57,20 +58,43 @@ std::string describe(const Attention& s) {
                      s.value_rows, s.key_tiles);
 }
 
+std::string describe(const Tiling& t) {
+  return fmt::format("down={} across={} rows={} runs={}", t.down, t.across, t.rows, t.runs);
+}
+
+std::string describe(const TiledMatmul& s) {
+  return fmt::format("tiled_matmul {} depth={} stages={} splits={}", describe(s.tiling), s.depth, s.stages, s.splits);
+}
+
+std::string describe(const FlashAttention& s) {
+  return fmt::format("flash_attention {} value_runs={} depth={}", describe(s.tiling), s.value_runs, s.depth);
+}
+
 }  // namespace
 
 Schedule default_schedule(const graph::Graph& graph, const graph::Fusion& fusion, const target::Target& target) {
   if (!fusion.anchor) return Streaming{};
   const graph::NodeId anchor = *fusion.anchor;
   const graph::Op op = graph[anchor].op;
-  if (op == graph::Op::Attention) return default_attention(target);
+  if (op == graph::Op::Attention) {
+    return target.is_gpu() ? Schedule(gpu::default_attention({graph, fusion, target})) : default_attention(target);
+  }
   if (op != graph::Op::Linear && op != graph::Op::Conv) return Streaming{};
+  if (target.is_gpu()) return gpu::default_matmul({graph, fusion, target});
   const graph::Node& filter = graph.operand(anchor, 1);
   // With only a few input channels, the transforms would cost more than they save.
   if (cpu::suits_winograd(graph, anchor) && filter.shape.channels >= 16) {
     return default_winograd(filter.recipe.panel, target);
   }
   return default_matmul(filter.recipe.panel, target);
+}
+
+std::vector<Schedule> schedules_for_every_size(const graph::Graph& graph, const graph::Fusion& fusion,
+                                               const target::Target& target) {
+  const Schedule here = default_schedule(graph, fusion, target);
+  if (!std::holds_alternative<TiledMatmul>(here)) return {here};
+  const std::vector<TiledMatmul> all = gpu::matmuls_for_every_size({graph, fusion, target});
+  return {all.begin(), all.end()};
 }
 
 std::string to_string(const Schedule& schedule) {

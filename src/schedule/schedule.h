@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "graph/fusion.h"
 #include "target/target.h"
@@ -51,11 +52,49 @@ struct Attention {
   int64_t key_tiles = 1;
 };
 
-using Schedule = std::variant<Streaming, Matmul, Winograd, Attention>;
+// The schedules above are a CPU's, and those below a GPU's. These must also fit the target's threads and shared memory.
 
-/// A fast schedule for any fusion, from the target's description alone. It depends on channels and never on batch,
-/// height or width, so one set of kernels serves every size.
+/// How a task's tile of sums is shared out among *units*: subgroups where the target has an atom for the factors, and
+/// otherwise single threads.
+struct Tiling {
+  /// Units down and across the tile.
+  int down = 1;
+  int across = 1;
+  /// What each unit holds: this many atoms' or single rows, of this many runs of adjacent columns.
+  int rows = 1;
+  int runs = 1;
+};
+
+/// For Linear and Conv. With GEGLU, a unit holds `tiling.runs` for each half.
+struct TiledMatmul {
+  Tiling tiling;
+  /// The extent of the sum that is in shared memory at a time. It is raised to a multiple of the atom's, or of four.
+  int depth = 1;
+  /// How many such slabs are there, or on their way.
+  int stages = 1;
+  /// Tasks that share each sum, at most. With more than one, a second kernel adds their parts in order.
+  int splits = 1;
+};
+
+struct FlashAttention {
+  /// Of the scores: queries down and keys across. `across` is a power of two, and 1 with an atom. With an atom of
+  /// known layout, `runs` is even.
+  Tiling tiling;
+  /// Each unit's runs of result channels. A wider head is divided among tasks, which each compute its scores.
+  int value_runs = 1;
+  /// Channels of queries and keys in shared memory at a time, raised as for a matmul.
+  int depth = 1;
+};
+
+using Schedule = std::variant<Streaming, Matmul, Winograd, Attention, TiledMatmul, FlashAttention>;
+
+/// A fast schedule for any fusion, from the target's description alone. On a CPU it depends on channels and never on
+/// batch, height or width. On a GPU those choose among a few, each of which is right at every size.
 Schedule default_schedule(const graph::Graph& graph, const graph::Fusion& fusion, const target::Target& target);
+
+/// Between them, these make every kernel that the default schedule can make, at any size and number of workers.
+std::vector<Schedule> schedules_for_every_size(const graph::Graph& graph, const graph::Fusion& fusion,
+                                               const target::Target& target);
 
 std::string to_string(const Schedule& schedule);
 

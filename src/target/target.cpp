@@ -2,6 +2,13 @@
 
 namespace sfumato::target {
 
+std::optional<MatrixAtom> Target::atom_for(DType factors) const {
+  for (const MatrixAtom& atom : atoms) {
+    if (atom.factors == factors) return atom;
+  }
+  return std::nullopt;
+}
+
 const std::vector<Target>& presets() {
   static const std::vector<Target> all{
       {.name = "cpu:x86-64", .instruction_set = "x86-64", .vector_extension = "SSE2", .lanes = 4, .registers = 16},
@@ -32,8 +39,10 @@ const std::vector<Target>& presets() {
 }
 
 std::optional<Target> find_preset(std::string_view name) {
-  for (const Target& preset : presets()) {
-    if (preset.name == name) return preset;
+  for (const std::vector<Target>* kind : {&presets(), &gpu_presets()}) {
+    for (const Target& preset : *kind) {
+      if (preset.name == name) return preset;
+    }
   }
   return std::nullopt;
 }

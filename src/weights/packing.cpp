@@ -42,6 +42,15 @@ void transpose(const std::byte* from, size_t rows, size_t columns, std::byte* to
   }
 }
 
+template <typename Word>
+void put_taps_first(const std::byte* from, size_t inputs, size_t taps, std::byte* to) {
+  for (size_t tap = 0; tap < taps; ++tap) {
+    for (size_t input = 0; input < inputs; ++input) {
+      std::memcpy(to + (tap * inputs + input) * sizeof(Word), from + (input * taps + tap) * sizeof(Word), sizeof(Word));
+    }
+  }
+}
+
 std::span<std::byte> room(std::vector<std::byte>& memory, size_t bytes) {
   if (memory.size() < bytes) memory.resize(bytes);
   return {memory.data(), bytes};
@@ -54,7 +63,7 @@ std::span<const std::byte> Packer::pack(const TensorSource& source, const Weight
   const int64_t row_bytes = recipe.columns * size_of(recipe.dtype);
   const std::span<std::byte> matrix = room(rows_, rows * row_bytes);
   // A table may have bad rows that no prompt uses.
-  const bool is_all_used = recipe.panel != 0 || recipe.rows == 1;
+  const bool is_all_used = recipe.panel != 0 || recipe.taps != 0 || recipe.rows == 1;
   int64_t tensor_row = 0;
   for (const std::string& tensor : recipe.tensors) {
     const int64_t tensor_end = tensor_row + element_count(source.info(tensor).dims) / recipe.columns;
@@ -74,6 +83,14 @@ std::span<const std::byte> Packer::pack(const TensorSource& source, const Weight
     tensor_row = tensor_end;
   }
   ensure(tensor_row == recipe.rows, "'{}' does not have the shape of its recipe", recipe.tensors.front());
+  if (recipe.taps > 1) {
+    const std::span<std::byte> filters = room(panels_, matrix.size());
+    const auto reorder = size_of(recipe.dtype) == 2 ? put_taps_first<uint16_t> : put_taps_first<uint32_t>;
+    for (size_t offset = 0; offset < matrix.size(); offset += row_bytes) {
+      reorder(&matrix[offset], recipe.columns / recipe.taps, recipe.taps, &filters[offset]);
+    }
+    return filters;
+  }
   if (recipe.panel == 0) return matrix;
 
   std::ranges::fill(matrix.subspan(std::min(rows, recipe.rows - first_row) * row_bytes), std::byte{0});

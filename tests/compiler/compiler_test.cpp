@@ -3,12 +3,12 @@
 #include <numeric>
 #include <set>
 
-#include "compiler/backends.h"
 #include "compiler/checker.h"
-#include "compiler/examples.h"
 #include "compiler/memory_plan.h"
 #include "devices/cpu/cpu_device.h"
 #include "runtime/profiler.h"
+#include "support/backends.h"
+#include "support/examples.h"
 #include "support/fails.h"
 
 namespace sfumato::test {

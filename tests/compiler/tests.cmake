@@ -1,5 +1,4 @@
-target_link_libraries(test_compiler PRIVATE test_random_graph sfumato_devices sfumato_toolchain sfumato_weights)
-target_compile_definitions(test_compiler PRIVATE SFUMATO_NEON_RUNNER="${CMAKE_CURRENT_BINARY_DIR}/neon_runner")
+target_link_libraries(test_compiler PRIVATE test_conformance)
 
 # Freestanding, so that clang and lld alone can build it for Arm.
 find_program(CROSS_CLANG NAMES clang++-19 clang++)

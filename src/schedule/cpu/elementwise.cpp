@@ -17,17 +17,11 @@ Lowering lower_by_pixel(Emitter& emitter, const Shape& shape, const std::functio
 Lowering lower_elementwise(const Problem& problem) {
   const Shape& shape = problem.root().shape;
   Emitter emitter(problem, fmt::format("{}_{}", problem.fusion.anchor ? "gather" : "elementwise", shape.channels));
-  const auto gather = [&](const Pixel& pixel, Channels channels) {
-    const std::vector<graph::NodeId>& operands = problem.anchor().operands;
-    const Value id = emitter.load(operands[1], pixel, {emitter.index(0), 1});
-    const Value last = emitter.size("table.rows", problem.anchor_operand(0).shape.width) - 1;
-    return emitter.load(operands[0], {pixel.image, emitter.index(0), min(max(id, 0), last)}, channels);
-  };
   int lanes = emitter.lanes_for(problem.fusion.root, shape.channels);
   if (problem.fusion.anchor) lanes = emitter.lanes_for(problem.anchor().operands[0], lanes);
   return lower_by_pixel(emitter, shape, [&](const Pixel& pixel) {
     emitter.loop(0, shape.channels, lanes, [&](Value channel) {
-      emitter.store(pixel, {channel, lanes}, [&](int64_t) { return gather(pixel, {channel, lanes}); });
+      emitter.store(pixel, {channel, lanes}, [&](int64_t) { return emitter.gather(pixel, {channel, lanes}); });
     });
   });
 }

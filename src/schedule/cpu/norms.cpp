@@ -8,22 +8,11 @@ namespace sfumato::schedule::cpu {
 
 using graph::NodeId;
 
-namespace {
-
-/// A width that suits the root and every operand of the anchor.
-int common_lanes(const Emitter& emitter, const Problem& problem, int64_t extent) {
-  int lanes = emitter.lanes_for(problem.fusion.root, extent);
-  for (const NodeId operand : problem.anchor().operands) lanes = emitter.lanes_for(operand, lanes);
-  return lanes;
-}
-
-}  // namespace
-
 Lowering lower_layer_norm(const Problem& problem) {
   const graph::Node& norm = problem.anchor();
   const int64_t channels = norm.shape.channels;
   Emitter emitter(problem, fmt::format("layer_norm_{}", channels));
-  const int lanes = common_lanes(emitter, problem, channels);
+  const int lanes = emitter.lanes_for_anchor(channels);
   const Address row = emitter.scratch("row", channels);
   const auto average = [&](const std::function<Value(Value)>& term) {
     const Variable sum(emitter.constant(0, lanes));
@@ -94,7 +83,7 @@ Lowering lower_group_affine(const Problem& problem) {
   const int64_t groups = affine.attributes.groups;
   const int64_t run = channels / groups;
   Emitter emitter(problem, fmt::format("group_affine_{}", channels));
-  const int lanes = common_lanes(emitter, problem, run);
+  const int lanes = emitter.lanes_for_anchor(run);
   const Value rows = emitter.size("rows", problem.anchor_operand(0).shape.height);
   const Value zero = emitter.index(0);
   const Pixel image{emitter.task() / groups, zero, zero};

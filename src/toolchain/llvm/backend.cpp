@@ -1,6 +1,7 @@
 #include "toolchain/llvm/backend.h"
 
 #include <llvm-c/Target.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -66,6 +67,8 @@ LlvmBackend::LlvmBackend(target::Target target) : target_(std::move(target)) {
 }
 
 LlvmBackend::~LlvmBackend() = default;
+
+std::string LlvmBackend::identity() const { return "LLVM " LLVM_VERSION_STRING; }
 
 std::string LlvmBackend::source(const kernel::Kernel& kernel) const {
   std::string text;

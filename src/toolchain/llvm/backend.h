@@ -3,9 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "kernel/kernel.h"
-#include "kernel/toolchain.h"
-#include "target/target.h"
+#include "toolchain/translator.h"
 
 namespace llvm {
 class TargetMachine;
@@ -13,15 +11,16 @@ class TargetMachine;
 
 namespace sfumato::toolchain {
 
-/// LLVM, set up for one CPU. Each thread needs its own.
-class LlvmBackend {
+/// LLVM, set up for one CPU.
+class LlvmBackend final : public Translator {
  public:
   explicit LlvmBackend(target::Target target);
-  ~LlvmBackend();
+  ~LlvmBackend() override;
 
-  /// The LLVM IR that `compile` makes machine code from.
-  std::string source(const kernel::Kernel& kernel) const;
-  kernel::Binary compile(const kernel::Kernel& kernel) const;
+  std::string identity() const override;
+  std::string extension() const override { return ".ll"; }
+  std::string source(const kernel::Kernel& kernel) const override;
+  kernel::Binary compile(const kernel::Kernel& kernel) const override;
 
  private:
   target::Target target_;

@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "base/error.h"
 #include "base/shape.h"
 
 namespace sfumato::toolchain {
@@ -67,6 +68,7 @@ class Translator {
       case Scalar::F16:
       case Scalar::BF16: scalar = ir_.getInt16Ty(); break;
       case Scalar::I32: scalar = ir_.getInt32Ty(); break;
+      default: fail(Fault::Internal, "a CPU has no {}", name_of(type.scalar));
     }
     return type.lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, type.lanes);
   }
@@ -119,8 +121,8 @@ class Translator {
       case Op::Set: return ir_.CreateStore(b, a);
       case Op::For: return loop(id, a, b);
       case Op::If: return branch(instruction.body, a);
+      default: fail(Fault::Internal, "a CPU has no {}", name_of(instruction.op));
     }
-    return nullptr;
   }
 
   // Tested at the bottom, which is the form that LLVM's back ends expect.

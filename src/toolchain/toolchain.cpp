@@ -1,4 +1,4 @@
-#include "toolchain/cpu_toolchain.h"
+#include "toolchain/toolchain.h"
 
 #include <fmt/core.h>
 
@@ -7,15 +7,17 @@
 #include "kernel/kernel.h"
 #include "os/memory.h"
 #include "toolchain/kernel_cache.h"
-#include "toolchain/llvm/backend.h"
+#include "toolchain/translator.h"
 
 namespace sfumato::toolchain {
 namespace {
 
-class CpuToolchain final : public kernel::Toolchain {
+class CachingToolchain final : public kernel::Toolchain {
  public:
-  CpuToolchain(target::Target target, Workers& workers, Options options)
+  CachingToolchain(target::Target target, Workers& workers, Options options)
       : target_(std::move(target)),
+        identity_(
+            fmt::format("{} {} {}", SFUMATO_TOOLCHAIN_REVISION, target_.name, make_translator(target_)->identity())),
         workers_(workers),
         cache_(std::move(options.cache), options.cache_limit_bytes),
         dump_(std::move(options.dump)) {}
@@ -24,8 +26,7 @@ class CpuToolchain final : public kernel::Toolchain {
     std::map<Hash, const kernel::Kernel*> unknown;
     std::vector<Hash> keys;
     for (const kernel::Kernel& kernel : kernels) {
-      keys.push_back(
-          hash_of(fmt::format("{} {} {}", SFUMATO_TOOLCHAIN_REVISION, target_.name, fingerprint(kernel).hex())));
+      keys.push_back(hash_of(identity_ + fingerprint(kernel).hex()));
       if (!known_.contains(keys.back())) unknown.emplace(keys.back(), &kernel);
     }
     obtain({unknown.begin(), unknown.end()});
@@ -46,18 +47,18 @@ class CpuToolchain final : public kernel::Toolchain {
       bool compiled = false;
     };
     std::vector<Found> found(wanted.size());
-    std::vector<std::unique_ptr<LlvmBackend>> backends(workers_.count());
+    std::vector<std::unique_ptr<Translator>> translators(workers_.count());
     workers_.for_each(std::ssize(wanted), [&](int64_t index, int worker) {
-      const auto backend = [&]() -> const LlvmBackend& {
-        if (!backends[worker]) backends[worker] = std::make_unique<LlvmBackend>(target_);
-        return *backends[worker];
+      const auto translator = [&]() -> const Translator& {
+        if (!translators[worker]) translators[worker] = make_translator(target_);
+        return *translators[worker];
       };
       const auto& [key, kernel] = wanted[index];
-      if (dump_) dump_(dump_name(*kernel) + ".ll", backend().source(*kernel));
+      if (dump_) dump_(dump_name(*kernel) + translator().extension(), translator().source(*kernel));
       if (std::optional<kernel::Binary> cached = cache_.find(key)) {
         found[index] = {std::move(*cached), false};
       } else {
-        found[index] = {backend().compile(*kernel), true};
+        found[index] = {translator().compile(*kernel), true};
         cache_.store(key, found[index].binary);
       }
     });
@@ -69,11 +70,12 @@ class CpuToolchain final : public kernel::Toolchain {
     }
     if (counts_.compiled == compiled_before) return;
     cache_.trim();
-    backends.clear();
+    translators.clear();
     os::release_free_memory();
   }
 
   const target::Target target_;
+  const std::string identity_;
   Workers& workers_;
   const KernelCache cache_;
   const Dump dump_;
@@ -83,8 +85,8 @@ class CpuToolchain final : public kernel::Toolchain {
 
 }  // namespace
 
-std::unique_ptr<kernel::Toolchain> open_cpu_toolchain(const target::Target& target, Workers& workers, Options options) {
-  return std::make_unique<CpuToolchain>(target, workers, std::move(options));
+std::unique_ptr<kernel::Toolchain> open_toolchain(const target::Target& target, Workers& workers, Options options) {
+  return std::make_unique<CachingToolchain>(target, workers, std::move(options));
 }
 
 }  // namespace sfumato::toolchain

@@ -20,6 +20,8 @@ struct Backend {
 
 /// This machine's processor.
 Backend native_backend(const std::string& preset = "cpu", int threads = 2);
+/// Any device, with the product's toolchain for its target.
+Backend compiled_backend(std::unique_ptr<runtime::Device> device);
 /// The kernel interpreter, which reports bad accesses and races. Its memory starts as NaN.
 Backend interpreted_backend(const target::Target& target);
 /// NEON machine code, under qemu-user.
@@ -29,7 +31,9 @@ bool can_emulate_neon();
 /// An example, compiled and loaded, with guard bytes round every port.
 class Loaded {
  public:
-  Loaded(const Backend& backend, const Example& example, const compiler::Options& options = {});
+  Loaded(const Backend& backend, const Example& example, const compiler::Options& options = {})
+      : Loaded(backend, example, compiler::compile(example.graph, backend.device->target(), options)) {}
+  Loaded(const Backend& backend, const Example& example, compiler::Compilation compiled);
 
   void set(const std::string& input, const std::vector<float>& values);
   /// Returns the output "out". Fails if a guard has changed.

@@ -1,4 +1,4 @@
-#include "compiler/backends.h"
+#include "support/backends.h"
 
 #include <algorithm>
 #include <cstring>
@@ -157,6 +157,13 @@ Backend native_backend(const std::string& preset, int threads) {
   return backend;
 }
 
+Backend compiled_backend(std::unique_ptr<runtime::Device> device) {
+  Backend backend{std::make_unique<os::ThreadPool>(2)};
+  backend.toolchain = toolchain::open_toolchain(device->target(), *backend.workers, {});
+  backend.device = std::move(device);
+  return backend;
+}
+
 Backend interpreted_backend(const target::Target& target) {
   auto list = std::make_unique<KernelList>();
   auto device = std::make_unique<InterpretingDevice>(target, *list);
@@ -164,18 +171,15 @@ Backend interpreted_backend(const target::Target& target) {
 }
 
 Backend emulated_neon_backend() {
-  Backend backend{std::make_unique<os::ThreadPool>(2)};
-  backend.device = std::make_unique<EmulatingDevice>(target::find_preset("cpu:armv8-a").value());
-  backend.toolchain = toolchain::open_cpu_toolchain(backend.device->target(), *backend.workers, {});
-  return backend;
+  return compiled_backend(std::make_unique<EmulatingDevice>(target::find_preset("cpu:armv8-a").value()));
 }
 
 bool can_emulate_neon() {
   return std::filesystem::exists(SFUMATO_NEON_RUNNER) && run({{"qemu-aarch64", "--version"}}).status == 0;
 }
 
-Loaded::Loaded(const Backend& backend, const Example& example, const compiler::Options& options)
-    : compilation(compiler::compile(example.graph, backend.device->target(), options)),
+Loaded::Loaded(const Backend& backend, const Example& example, compiler::Compilation compiled)
+    : compilation(std::move(compiled)),
       store(*backend.device, example.weights, *backend.workers),
       device_(*backend.device) {
   const runtime::Program& program = compilation.program;
@@ -207,12 +211,14 @@ std::vector<float> Loaded::run(Rate changed) {
     for (const uint64_t offset : {uint64_t{0}, buffer->size() - kGuardBytes}) {
       std::vector<std::byte> guard(kGuardBytes);
       device_.download({buffer.get(), offset, kGuardBytes}, guard);
+      device_.wait();
       ensure(guard == std::vector(kGuardBytes, kNaNByte), "a kernel wrote outside '{}'", name);
     }
   }
   const BufferView out = inside_guards(*ports_.at("out"));
   std::vector<float> values(out.size / sizeof(float));
   device_.download(out, std::as_writable_bytes(std::span(values)));
+  device_.wait();
   return values;
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/examples.h"
+#include "support/examples.h"
 
 #include <algorithm>
 
@@ -98,6 +98,18 @@ NodeId sharp_attention(RandomGraph& g, Shape size) {
   return g.attention(x, x, x, 1);
 }
 
+// The VAE's head is too wide for one task's registers and shared memory.
+NodeId wide_attention(RandomGraph& g, Shape size) {
+  const NodeId x = g.normal("x", size.with_channels(280), Rate::Step, 0, 0.5);
+  return g.attention(x, x, x, 1);
+}
+
+// Its sum is long enough to be split, and its operands are 16 bits wide where the precision allows.
+NodeId deep_convolution(RandomGraph& g, Shape size) {
+  const NodeId x = g.silu(g.normal("x", size.with_channels(64)));
+  return g.biased(g.project(g.concat(x, x), 160, 3));
+}
+
 // A variance taken as the mean square less the squared mean would have no right digit here.
 NodeId norms_far_from_zero(RandomGraph& g, Shape size) {
   const NodeId x = g.normal("x", size.with_channels(40), Rate::Step, 3000, 1);
@@ -116,7 +128,7 @@ Example Pattern::at(Shape size, unsigned seed) const {
 const std::vector<Pattern>& patterns() {
   static const std::vector<Pattern> all{
       {"activations", activations, DType::F16, 5e-7},
-      {"huge_activations", huge_activations},
+      {.name = "huge_activations", .build = huge_activations, .suits_halves = false},
       {"guidance", guidance},
       {"ragged_views", ragged_views},
       {"embedding", embedding},
@@ -129,6 +141,8 @@ const std::vector<Pattern>& patterns() {
       {"cross_attention", cross_attention},
       {"causal_attention", causal_attention},
       {"sharp_attention", sharp_attention},
+      {"wide_attention", wide_attention},
+      {"deep_convolution", deep_convolution, DType::F16, kWinogradTolerance},
       // Floats near 3000 are 2.4e-4 apart.
       {"norms_far_from_zero", norms_far_from_zero, DType::F16, 1e-3},
   };

@@ -15,6 +15,8 @@ struct Pattern {
   DType stored = DType::F16;
   /// Of `relative_error`.
   double tolerance = 2e-5;
+  /// Whether its values are within f16's range, and rounding them to 16 bits leaves the result nearly the same.
+  bool suits_halves = true;
 
   Example at(Shape size, unsigned seed = 1) const;
 };

@@ -1,0 +1,37 @@
+#include "passes/narrow.h"
+
+#include <algorithm>
+
+namespace sfumato::passes {
+
+using namespace graph;
+
+namespace {
+
+/// Whether the value is a norm's result, perhaps viewed or activated. No activation is larger than its argument.
+bool follows_norm(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (node.op == Op::LayerNorm || node.op == Op::GroupNorm) return true;
+  const bool is_activation = is_elementwise(node.op) && node.operands.size() == 1;
+  return (is_activation || is_view(node.op)) &&
+         std::ranges::all_of(node.operands, [&](NodeId operand) { return follows_norm(graph, operand); });
+}
+
+}  // namespace
+
+Graph narrow(Graph graph, const target::Target& target, Precision precision) {
+  if (precision == Precision::Single || !target.stores_halves) return graph;
+  const DType wide_ranging = target.atom_for(DType::BF16) ? DType::BF16 : DType::F32;
+  const auto narrowest = [&](NodeId id) {
+    return precision == Precision::Half || follows_norm(graph, id) ? DType::F16 : wide_ranging;
+  };
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node& node = graph.nodes[id];
+    if (!is_leaf(node.op) && !graph.is_output(id)) node.dtype = narrowest(id);
+    if (node.op == Op::Linear || node.op == Op::Conv) node.attributes.factors = narrowest(node.operands[0]);
+    if (node.op == Op::Attention) node.attributes.factors = narrowest(id);
+  }
+  return graph;
+}
+
+}  // namespace sfumato::passes

@@ -1,0 +1,6 @@
+find_package(LLVM 19.1 CONFIG QUIET HINTS /usr/lib/llvm-19)
+if(LLVM_FOUND)
+  sfumato_add_part()
+  target_include_directories(sfumato_toolchain SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+  target_link_libraries(sfumato_toolchain PRIVATE LLVM)
+endif()

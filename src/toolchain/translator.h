@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "kernel/kernel.h"
+#include "kernel/toolchain.h"
+#include "target/target.h"
+
+namespace sfumato::toolchain {
+
+/// Makes one target's binaries, a kernel at a time. Each thread has its own.
+class Translator {
+ public:
+  virtual ~Translator() = default;
+
+  /// Whatever shapes a binary, besides the kernel, the target's name and our own source: an outside compiler's
+  /// version, and the features of the target that the translator reads.
+  virtual std::string identity() const = 0;
+  /// Of its source files, with the dot.
+  virtual std::string extension() const = 0;
+  virtual std::string source(const kernel::Kernel& kernel) const = 0;
+  virtual kernel::Binary compile(const kernel::Kernel& kernel) const = 0;
+};
+
+/// If this build or this machine lacks the target's compiler, that is the environment's fault, and the message is the
+/// cause and then the fix.
+std::unique_ptr<Translator> make_translator(const target::Target& target);
+
+/// `code`, after the header that tells a GPU how to launch it.
+kernel::Binary gpu_binary(const kernel::Kernel& kernel, std::span<const std::byte> code);
+
+}  // namespace sfumato::toolchain
