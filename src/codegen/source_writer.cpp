@@ -21,12 +21,6 @@ bool is_printed_in_place(const Instruction& value) {
   return (op <= Op::Iota && !is_fragment(value.type.scalar)) || op == Op::Splat || op == Op::Extract || op == Op::Join;
 }
 
-std::string literal(const Instruction& constant) {
-  const bool is_index = constant.type == kIndex;
-  const std::string digits = is_index ? fmt::format("{}", constant.integer) : fmt::format("{:#}f", constant.real);
-  return digits.starts_with('-') ? "(" + digits + ")" : digits;
-}
-
 /// The prefix keeps it clear of every language's keywords.
 std::string identifier(std::string_view prefix, std::string name) {
   std::ranges::replace(name, '.', '_');
@@ -54,7 +48,7 @@ std::string SourceWriter::lane(ValueId id, int index) const {
   const Instruction& made = kernel_[id];
   const int half = made.type.lanes / 2;
   switch (made.op) {
-    case Op::Constant: return literal(made);
+    case Op::Constant: return literal(id);
     case Op::Argument: return argument_name(made.integer);
     case Op::Task: return "task";
     case Op::Thread: return "thread_index";
@@ -89,6 +83,13 @@ std::string SourceWriter::argument_name(int64_t argument) const {
 }
 
 bool SourceWriter::uses(Op op) const { return std::ranges::count(kernel_.instructions, op, &Instruction::op) > 0; }
+
+std::string SourceWriter::literal(ValueId id) const {
+  const Instruction& constant = kernel_[id];
+  const bool is_index = constant.type == kIndex;
+  const std::string digits = is_index ? fmt::format("{}", constant.integer) : fmt::format("{:#}f", constant.real);
+  return digits.starts_with('-') ? "(" + digits + ")" : digits;
+}
 
 std::string SourceWriter::declaration(Type type, std::string_view name, bool is_variable) const {
   return fmt::format("{}{} {}", is_variable ? "" : "const ", type_name(type), name);

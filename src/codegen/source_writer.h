@@ -46,6 +46,8 @@ class SourceWriter {
   bool uses(kernel::Op op) const;
 
   virtual std::string type_name(kernel::Type type) const = 0;
+  /// One lane of a Constant.
+  virtual std::string literal(ValueId id) const;
   /// All that comes before the `=`.
   virtual std::string declaration(kernel::Type type, std::string_view name, bool is_variable) const;
   /// A vector, from its lanes with commas between.

@@ -1,0 +1,1 @@
+sfumato_add_part()

@@ -1,0 +1,10 @@
+target_link_libraries(test_webgpu PRIVATE test_conformance sfumato_codegen)
+if(SFUMATO_HAS_WEBGPU)
+  set_source_files_properties(webgpu/fault_test.cpp PROPERTIES COMPILE_OPTIONS ${SFUMATO_WEBGPU_OPTIONS})
+else()
+  set_source_files_properties(webgpu/fault_test.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()
+if(SFUMATO_GPU_TOOLS)
+  target_compile_definitions(test_webgpu PRIVATE
+                             SFUMATO_LAVAPIPE="${SFUMATO_GPU_TOOLS}/share/vulkan/icd.d/lvp_icd.x86_64.json")
+endif()
