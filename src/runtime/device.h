@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -72,6 +73,8 @@ class Device {
   void wait() {
     while (!idle()) continue;
   }
+  /// Likewise. Waits for the launches made since it was last idle, and gives their seconds if it has a clock of its own.
+  virtual std::optional<double> time_launches() { return std::nullopt; }
 };
 
 }  // namespace sfumato::runtime

@@ -10,13 +10,14 @@ void Profiler::before_launch(const Executor& executor, const Launch& /*launch*/)
 }
 
 void Profiler::after_launch(const Executor& executor, const Launch& launch) {
+  const std::optional<double> by_device = executor.device().time_launches();
   executor.device().wait();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - started_;
   const std::string& program = executor.program().name;
   const std::string& kernel = executor.program().kernel_names[launch.kernel];
   KernelProfile& profile = kernels_.try_emplace({program, kernel}, KernelProfile{program, kernel}).first->second;
   ++profile.launches;
-  profile.seconds += elapsed.count();
+  profile.seconds += by_device.value_or(elapsed.count());
   profile.multiply_adds += launch.multiply_adds;
 }
 
