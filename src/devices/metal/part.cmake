@@ -1,0 +1,2 @@
+# The frameworks are loaded at run time, so this builds everywhere.
+sfumato_add_part()
