@@ -115,6 +115,28 @@ TEST(Executor, HandsControlBackInsideALongLaunch) {
   EXPECT_FALSE(checker.first_mismatch());
 }
 
+TEST(Compiler, KernelsForEverySizeServeAnySizeAndNumberOfWorkers) {
+  for (target::Target target : target::gpu_presets()) {
+    const auto kernels_at = [&](Shape size, bool for_every_size) {
+      std::set<Hash> kernels;
+      const compiler::Options options{.precision = Precision::Half, .for_every_size = for_every_size};
+      for (const kernel::Kernel& kernel :
+           compiler::compile(pattern("deep_convolution").at(size).graph, target, options).kernels) {
+        kernels.insert(fingerprint(kernel));
+      }
+      return kernels;
+    };
+    const std::set<Hash> all = kernels_at({1, 1, 1}, true);
+    std::set<Hash> used;
+    for (const auto& [workers, size] : {std::pair(132, Shape{2, 3, 5}), {1, {1, 16, 16}}, {8, {1, 16, 8}}}) {
+      target.workers = workers;
+      used.merge(kernels_at(size, false));
+    }
+    EXPECT_GT(used.size(), 3) << target.name;
+    EXPECT_TRUE(std::ranges::includes(all, used)) << target.name;
+  }
+}
+
 TEST(Profiler, CountsLaunchesAndWorkByKernel) {
   const Backend backend = native_backend();
   const Example example = pattern("ragged_linear").at({1, 2, 5});

@@ -8,6 +8,7 @@
 #include "passes/fuse.h"
 #include "passes/hoist.h"
 #include "passes/merge_projections.h"
+#include "passes/narrow.h"
 #include "passes/split_group_norms.h"
 #include "support/random_graph.h"
 
@@ -124,6 +125,24 @@ TEST(ChooseLayouts, PacksFiltersAndWidensVectors) {
               ElementsAre(Pair(F16, 16), Pair(F32, 0), Pair(F16, 8)));
   EXPECT_THAT(of_each(choose_layouts(example.graph, avx2(), BF16), Op::Weight, layout),
               ElementsAre(Pair(BF16, 16), Pair(F32, 0), Pair(BF16, 8)));
+}
+
+TEST(Narrow, KeepsWhatNoNormBoundsOutOfHalves) {
+  RandomGraph g;
+  const NodeId stream = g.project(g.silu(g.group_normed(g.normal("x", {1, 2, 2, 8}), 2)), 8, 3);
+  const NodeId result = g.project(g.project(g.upsample(stream, 4, 4), 8, 3), 8, 3);
+  const Example example = std::move(g).example(result);
+  const auto types = [&](const char* preset, Precision precision) {
+    return of_each(narrow(example.graph, target::find_preset(preset).value(), precision), Op::Conv,
+                   [](const Node& node) { return std::pair(node.attributes.factors, node.dtype); });
+  };
+  using enum DType;
+  using testing::Pair;
+  EXPECT_THAT(types("metal", Precision::Half), ElementsAre(Pair(F16, F16), Pair(F16, F16), Pair(F16, F32)));
+  EXPECT_THAT(types("metal", Precision::HalfAfterNorms), ElementsAre(Pair(F16, F32), Pair(F32, F32), Pair(F32, F32)));
+  EXPECT_THAT(types("cuda:sm_86", Precision::HalfAfterNorms),
+              ElementsAre(Pair(F16, BF16), Pair(BF16, BF16), Pair(BF16, F32)));
+  EXPECT_THAT(types("webgpu", Precision::Half), testing::Each(Pair(F32, F32)));
 }
 
 TEST(Fuse, LeavesNoElementwiseWorkOfABlockOnItsOwn) {

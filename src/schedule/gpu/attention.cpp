@@ -14,17 +14,6 @@ namespace {
 /// Lower than any score, but finite, since WGSL has no infinity.
 constexpr float kMasked = -1e30F;
 
-struct Tiles {
-  Tiles(const Problem& problem, const FlashAttention& schedule)
-      : scores(problem, schedule.tiling, true), results(scores), depth(round_up(schedule.depth, scores.depth_step())) {
-    results.tiling.runs = schedule.value_runs;
-  }
-
-  TileShape scores;
-  TileShape results;
-  int64_t depth;
-};
-
 int64_t tokens_of(const graph::Node& node) { return node.shape.height * node.shape.width; }
 
 class Flash {
@@ -33,7 +22,7 @@ class Flash {
       : problem_(problem),
         node_(problem.anchor()),
         tiles_(problem, schedule),
-        width_(node_.shape.channels / node_.attributes.groups),
+        width_(head_width(problem)),
         slabs_(ceil_div(width_, tiles_.depth)),
         shares_(ceil_div(width_, tiles_.results.columns())),
         emitter_(problem, fmt::format("attention_{}x{}", node_.attributes.groups, width_), tiles_.scores.group()),
@@ -208,7 +197,7 @@ class Flash {
 
   const Problem& problem_;
   const graph::Node& node_;
-  const Tiles tiles_;
+  const AttentionTiles tiles_;
   /// A head's channels, and the pieces that they come in as a depth and as results.
   const int64_t width_;
   const int64_t slabs_;
@@ -228,8 +217,17 @@ class Flash {
 
 }  // namespace
 
+int64_t head_width(const Problem& problem) {
+  return problem.anchor().shape.channels / problem.anchor().attributes.groups;
+}
+
+AttentionTiles::AttentionTiles(const Problem& problem, const FlashAttention& schedule)
+    : scores(problem, schedule.tiling, true), results(scores), depth(round_up(schedule.depth, scores.depth_step())) {
+  results.tiling.runs = schedule.value_runs;
+}
+
 bool fits(const Problem& problem, const FlashAttention& schedule) {
-  const auto [scores, results, depth] = Tiles(problem, schedule);
+  const auto [scores, results, depth] = AttentionTiles(problem, schedule);
   const int64_t bytes = SharedTile::bytes(scores.element, scores.rows() + scores.columns(), depth) +
                         SharedTile::bytes(scores.element, scores.columns(), results.columns()) +
                         std::max(scores.reading_bytes(), results.reading_bytes()) + scores.feeding_bytes() +

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "base/error.h"
 #include "schedule/gpu/attention.h"
+#include "schedule/gpu/costs.h"
 #include "schedule/gpu/matmul.h"
-#include "schedule/gpu/teams.h"
 
 namespace sfumato::schedule::gpu {
 namespace {
@@ -21,25 +22,21 @@ bool halve(int& value, int least = 1) {
   return true;
 }
 
-/// The size of each piece, when `extent` is cut into as few as can be of at most `most`, in whole steps.
-int even_piece(int64_t extent, int64_t most, int step) {
-  return static_cast<int>(round_up(ceil_div(extent, ceil_div(extent, most)), step));
-}
-
-int64_t extent_of_sum(const Problem& problem) {
-  const Shape& filter = problem.anchor_operand(1).shape;
-  return filter.height * filter.width * filter.channels;
-}
-
-struct Candidate {
-  TiledMatmul schedule;
-  /// A shorter part of a sum would cost more in the workspace than it gains.
-  int64_t least_part = 0;
-
-  int64_t most_splits(const Problem& problem) const {
-    return std::clamp<int64_t>(extent_of_sum(problem) / least_part, 1, 16);
+/// The cheapest of the schedules offered to it.
+template <typename Kind>
+struct Cheapest {
+  void offer(const Kind& candidate, double its_cost) {
+    if (its_cost < cost) *this = {candidate, its_cost};
   }
+
+  std::optional<Kind> schedule;
+  double cost = std::numeric_limits<double>::infinity();
 };
+
+/// Short sums are never split, which spares a package their kernels.
+int most_splits(const Problem& problem) {
+  return static_cast<int>(std::clamp<int64_t>(extent_of_sum(problem) / 512, 1, 16));
+}
 
 /// Lowers a wish until it suits the problem's channels and the target.
 TiledMatmul fitted(const Problem& problem, TiledMatmul schedule) {
@@ -73,8 +70,8 @@ TiledMatmul fitted(const Problem& problem, TiledMatmul schedule) {
   return schedule;
 }
 
-/// The large one, then the small.
-std::array<Candidate, 2> candidates(const Problem& problem) {
+/// A large tile and a small one. More would each be another kernel for a package to hold.
+std::array<TiledMatmul, 2> matmul_tiles(const Problem& problem) {
   const std::optional<MatrixAtom> atom = problem.target.atom_for(problem.anchor().attributes.factors);
   // Without asynchronous copies, a second stage would only keep other tasks off the multiprocessor.
   const int stages = problem.target.copies_asynchronously ? 3 : 1;
@@ -82,68 +79,67 @@ std::array<Candidate, 2> candidates(const Problem& problem) {
       atom ? TiledMatmul{{2, 2, std::max(1, 64 / atom->rows), 4}, 32, stages} : TiledMatmul{{16, 8, 8, 2}, 16, stages};
   const TiledMatmul small = atom ? TiledMatmul{{2, 2, std::max(1, 32 / atom->rows), 2}, stages > 1 ? 64 : 32, stages}
                                  : TiledMatmul{{8, 8, 4, 1}, 16, stages};
-  return {{{fitted(problem, large), 1024}, {fitted(problem, small), 512}}};
+  return {fitted(problem, large), fitted(problem, small)};
+}
+
+/// Offers the tiling with each way of sharing out the results, and the deepest slab that then fits.
+void offer_attention(const Problem& problem, const Tiling& tiling, Cheapest<FlashAttention>& best) {
+  const int64_t width = head_width(problem);
+  const TileShape scores(problem, tiling, true);
+  // Wide heads come with few tokens, which must still make many tasks. A prompt has only 77 keys.
+  if (scores.rows() > (width <= 64 ? 128 : 64) || scores.columns() > 64) return;
+  if (scores.columns() % scores.depth_step() != 0) return;
+  // An opaque atom's results take registers twice over.
+  const int copies = scores.reading_bytes() > 0 ? 2 : 1;
+  for (const int shares : {1, 2, 3, 4, 8, 16, 64}) {
+    const auto runs = static_cast<int>(ceil_div(width, shares * tiling.across * scores.run_columns()));
+    if (scores.rows_in_thread() * scores.lanes * (tiling.runs + copies * runs) > most_sums(problem.target)) continue;
+    for (const int64_t most_depth : {160, 80, 64, 48, 32, 16, 8}) {
+      const FlashAttention schedule{tiling, runs, static_cast<int>(ceil_div(width, ceil_div(width, most_depth)))};
+      if (!fits(problem, schedule)) continue;
+      best.offer(schedule, attention_cost(problem, schedule));
+      if (most_depth >= width) return;
+      break;
+    }
+  }
 }
 
 }  // namespace
 
 TiledMatmul default_matmul(const Problem& problem) {
-  const int64_t workers = problem.target.workers;
-  const Shape& sums = problem.anchor().shape;
-  TiledMatmul schedule;
-  for (const Candidate& candidate : candidates(problem)) {
-    schedule = candidate.schedule;
-    const TileShape tile = tile_of(problem, schedule);
-    const int64_t tiles = ceil_div(sums.pixels(), tile.rows()) * ceil_div(sums.channels, tile.columns());
-    const auto room = static_cast<int64_t>(problem.target.max_buffer_bytes / (sums.elements() * sizeof(float)));
-    // Two tasks to a multiprocessor cover each other's barriers.
-    const int64_t wanted = tiles < workers ? 2 * workers / tiles : 1;
-    schedule.splits = static_cast<int>(std::max<int64_t>(1, std::min({wanted, candidate.most_splits(problem), room})));
-    if (tiles * schedule.splits >= workers && 2 * sums.pixels() > tile.rows()) break;
+  const uint64_t part_bytes = problem.anchor().shape.elements() * sizeof(float);
+  const int splits =
+      static_cast<int>(std::clamp<uint64_t>(problem.target.max_buffer_bytes / part_bytes, 1, most_splits(problem)));
+  Cheapest<TiledMatmul> best;
+  for (TiledMatmul schedule : matmul_tiles(problem)) {
+    for (; schedule.splits <= splits; ++schedule.splits) best.offer(schedule, matmul_cost(problem, schedule));
   }
-  return schedule;
+  return *best.schedule;
 }
 
 std::vector<TiledMatmul> matmuls_for_every_size(const Problem& problem) {
   std::vector<TiledMatmul> all;
-  for (const Candidate& candidate : candidates(problem)) {
-    all.push_back(candidate.schedule);
-    if (candidate.most_splits(problem) > 1) all.emplace_back(candidate.schedule).splits = 2;
+  for (const TiledMatmul& schedule : matmul_tiles(problem)) {
+    all.push_back(schedule);
+    if (most_splits(problem) > 1) all.emplace_back(schedule).splits = 2;
   }
   return all;
 }
 
 FlashAttention default_attention(const Problem& problem) {
-  const target::Target& target = problem.target;
-  const int64_t width = problem.anchor().shape.channels / problem.anchor().attributes.groups;
   const TileShape unit(problem, {}, true);
-  const bool in_registers = unit.atom && unit.atom->known_layout;
-  const int across = unit.atom ? 1 : width <= 40 ? 2 : width <= 96 ? 4 : 8;
-  const int step = across * unit.run_columns();
-  // An opaque atom's results take registers twice over.
-  const int64_t sums = in_registers || !unit.atom ? most_sums(target) : most_sums(target) * 2 / 3;
-
-  // Wishes, which are lowered until the tiles fit.
-  int down = unit.atom ? std::max(1, kUsualThreads / unit.unit_threads()) : kUsualThreads / 2 / across;
-  down = std::min(down, std::max(1, 64 / unit.unit_rows()));
-  int rows = unit.atom ? (in_registers && width <= 64 ? 2 : 1) : across == 2 ? 2 : 4;
-  int keys = in_registers ? 64 : 32;
-  int values = static_cast<int>(std::min<int64_t>(width, 256));
-  int depth = static_cast<int>(std::min<int64_t>(width, 160));
-  const int least_keys = std::max({step, unit.depth_step(), 16});
-  for (;;) {
-    const FlashAttention schedule{.tiling = {down, across, rows, std::max(keys, least_keys) / step},
-                                  .value_runs = even_piece(width, values, step) / step,
-                                  .depth = even_piece(width, depth, unit.depth_step())};
-    const int held = TileShape(problem, schedule.tiling, true).rows_in_thread() * unit.lanes *
-                     (schedule.tiling.runs + schedule.value_runs);
-    // Sharing out the results comes late, since each share computes the scores again.
-    if (held > sums && (halve(rows) || halve(keys, least_keys) || halve(values, 64))) continue;
-    if (fits(problem, schedule)) return schedule;
-    const bool shrank = halve(depth, 80) || halve(keys, least_keys) || halve(rows) || halve(down, 2) ||
-                        halve(depth, 32) || halve(values, step) || halve(down) || halve(depth, unit.depth_step());
-    ensure(shrank, "no tile for '{}' fits {}", problem.anchor().name, target.name);
+  Cheapest<FlashAttention> best;
+  for (int threads = unit.unit_threads(); threads <= 256; threads *= 2) {
+    if (threads < 32) continue;
+    for (int across = 1; across <= (unit.atom ? 1 : 8); across *= 2) {
+      for (const int rows : {1, 2, 4}) {
+        for (const int runs : {1, 2, 4, 8})
+          offer_attention(problem, {threads / unit.unit_threads() / across, across, rows, runs}, best);
+      }
+    }
   }
+  ensure(best.schedule.has_value(), "no tile for '{}' fits {}", problem.anchor().name, problem.target.name);
+  return *best.schedule;
 }
 
 }  // namespace sfumato::schedule::gpu

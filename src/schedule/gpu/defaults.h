@@ -6,7 +6,7 @@
 
 namespace sfumato::schedule::gpu {
 
-/// A large tile if that makes enough tasks to fill the device, perhaps by splitting a long sum; otherwise a small one.
+/// The cheaper at this size of a large tile and a small one, each with its sum split or not.
 TiledMatmul default_matmul(const Problem& problem);
 std::vector<TiledMatmul> matmuls_for_every_size(const Problem& problem);
 

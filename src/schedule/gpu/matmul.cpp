@@ -31,7 +31,7 @@ class Product {
         windows_(is_split_ ? std::vector<int64_t>{0} : windows_of(problem)),
         channels_((is_split_ ? problem.anchor() : problem.root()).shape.channels),
         tile_channels_(shape_.columns() / std::ssize(windows_)),
-        extent_(filter_.height * filter_.width * filter_.channels),
+        extent_(extent_of_sum(problem)),
         depth_(round_up(schedule.depth, shape_.depth_step())),
         slabs_(ceil_div(extent_, depth_)),
         slabs_in_part_(ceil_div(slabs_, schedule.splits)),
@@ -197,6 +197,8 @@ void add_gathering_of_parts(const Problem& problem, int64_t parts, Lowering& low
 }
 
 }  // namespace
+
+int64_t extent_of_sum(const Problem& problem) { return problem.anchor_operand(1).shape.with_batch(1).elements(); }
 
 TileShape tile_of(const Problem& problem, const TiledMatmul& schedule) {
   Tiling tiling = schedule.tiling;

@@ -8,6 +8,8 @@ namespace sfumato::schedule::gpu {
 /// both factors that pass through shared memory.
 Lowering lower_matmul(const Problem& problem, const TiledMatmul& schedule);
 
+/// How many products make each sum.
+int64_t extent_of_sum(const Problem& problem);
 TileShape tile_of(const Problem& problem, const TiledMatmul& schedule);
 bool fits(const Problem& problem, const TiledMatmul& schedule);
 
