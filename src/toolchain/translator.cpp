@@ -41,6 +41,15 @@ std::unique_ptr<Translator> make_translator(const target::Target& target) {
        target.name);
 }
 
+target::Target compilable(target::Target target) {
+#ifdef SFUMATO_HAS_GLSLANG
+  if (target.architecture == target::Architecture::Vulkan && !target.atoms.empty() && !glslang_has_matrices()) {
+    target.atoms.clear();
+  }
+#endif
+  return target;
+}
+
 kernel::Binary gpu_binary(const kernel::Kernel& kernel, std::span<const std::byte> code) {
   const kernel::Group& group = kernel.group.value();
   return runtime::write_gpu_binary({{.threads = static_cast<uint32_t>(group.threads),

@@ -28,6 +28,9 @@ class Translator {
 /// cause and then the fix.
 std::unique_ptr<Translator> make_translator(const target::Target& target);
 
+/// The target, less what this machine's compiler for it cannot make: Vulkan's atoms, if glslang is too old.
+target::Target compilable(target::Target target);
+
 /// `code`, after the header that tells a GPU how to launch it.
 kernel::Binary gpu_binary(const kernel::Kernel& kernel, std::span<const std::byte> code);
 

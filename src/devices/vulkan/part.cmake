@@ -1,0 +1,11 @@
+find_path(VOLK_INCLUDE_DIR NAMES volk.c)
+find_path(VULKAN_INCLUDE_DIR NAMES vulkan/vulkan.h)
+if(VOLK_INCLUDE_DIR AND VULKAN_INCLUDE_DIR)
+  sfumato_add_part()
+  add_library(sfumato_volk STATIC ${VOLK_INCLUDE_DIR}/volk.c)
+  target_include_directories(sfumato_volk SYSTEM PUBLIC ${VOLK_INCLUDE_DIR} ${VULKAN_INCLUDE_DIR})
+  # Its pointers have the names of the loader's functions, and must never stand in for them.
+  set_target_properties(sfumato_volk PROPERTIES C_VISIBILITY_PRESET hidden)
+  target_link_libraries(sfumato_volk PRIVATE ${CMAKE_DL_LIBS})
+  target_link_libraries(sfumato_devices PRIVATE sfumato_volk)
+endif()

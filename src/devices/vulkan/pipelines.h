@@ -1,0 +1,47 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "base/hash.h"
+#include "devices/vulkan/context.h"
+#include "runtime/gpu_binary.h"
+
+namespace sfumato::devices::vulkan {
+
+/// A kernel, as the driver has compiled it.
+struct Pipeline {
+  runtime::GpuBinaryHeader header;
+  Owned<VkDescriptorSetLayout> bindings;
+  Owned<VkPipelineLayout> layout;
+  Owned<VkPipeline> handle;
+};
+
+/// Has the driver compile kernels in the background, on every core, and keeps them for as long as the device. Drivers
+/// have their own caches on disk, so there is none here.
+class Pipelines {
+ public:
+  explicit Pipelines(const Context& context) : context_(context) {}
+
+  /// Returns at once.
+  std::shared_future<Pipeline> request(std::span<const std::byte> binary);
+
+ private:
+  void work(const std::stop_token& stop);
+
+  const Context& context_;
+  std::map<Hash, std::shared_future<Pipeline>> known_;
+  std::mutex mutex_;
+  std::condition_variable_any wake_;
+  std::deque<std::packaged_task<Pipeline()>> waiting_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace sfumato::devices::vulkan
