@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,15 @@ namespace sfumato {
 
 /// How a weight gets from the file to the device: stack, convert, pack. Equal recipes share one copy.
 struct WeightRecipe {
+  /// For a part of a matrix that is too large for one buffer: where it starts, and the columns of the whole.
+  struct Cut {
+    int64_t first_row = 0;
+    int64_t first_column = 0;
+    int64_t all_columns = 0;
+
+    auto operator<=>(const Cut&) const = default;
+  };
+
   /// Tensors whose rows are stacked, in this order, into a matrix of `rows` by `columns`.
   std::vector<std::string> tensors;
   int64_t rows = 0;
@@ -23,6 +33,7 @@ struct WeightRecipe {
   int64_t panel = 0;
   /// If not zero, each row is a filter stored as [inputs][taps], and is held as [taps][inputs].
   int64_t taps = 0;
+  std::optional<Cut> cut;
 
   int64_t padded_rows() const { return panel == 0 ? rows : round_up(rows, panel); }
   uint64_t bytes() const { return padded_rows() * columns * size_of(dtype); }

@@ -10,20 +10,27 @@
 namespace sfumato::compiler {
 namespace {
 
-std::vector<float> read_back(const runtime::Executor& executor, const runtime::Location& location, DType dtype) {
-  std::vector<float> values(location.bytes / size_of(dtype));
-  std::vector<std::byte> stored(dtype == DType::F32 ? 0 : location.bytes);
-  executor.device().download(executor.locate(location),
-                             stored.empty() ? std::as_writable_bytes(std::span(values)) : stored);
+std::vector<float> read_back(const runtime::Executor& executor, const runtime::Placement& tensor,
+                             const graph::Node& node) {
+  std::vector<float> values(node.shape.elements());
+  std::vector<std::byte> stored(node.dtype == DType::F32 ? 0 : values.size() * size_of(node.dtype));
+  executor.download(tensor, stored.empty() ? std::as_writable_bytes(std::span(values)) : stored);
   executor.device().wait();
-  if (!stored.empty()) decode_floats(dtype, stored, values);
+  if (!stored.empty()) decode_floats(node.dtype, stored, values);
   return values;
 }
 
-/// The corners, where edges go wrong, and a few pixels from anywhere.
-std::set<int64_t> sample_pixels(const Shape& shape, size_t seed) {
+/// The corners of each band, where edges go wrong, and a few pixels from anywhere.
+std::set<int64_t> sample_pixels(const graph::Node& node, const runtime::Placement& tensor, size_t seed) {
   constexpr int kRandomPixels = 6;
-  std::set<int64_t> pixels{0, shape.width - 1, shape.pixels() - shape.width, shape.pixels() - 1};
+  const Shape& shape = node.shape;
+  const uint64_t pixel_bytes = shape.channels * size_of(node.dtype);
+  std::set<int64_t> pixels;
+  for (const runtime::Location& location : tensor) {
+    const auto first = static_cast<int64_t>(location.band.first / pixel_bytes);
+    const auto end = static_cast<int64_t>(first + location.band.bytes / pixel_bytes);
+    pixels.insert({first, first + shape.width - 1, end - shape.width, end - 1});
+  }
   std::mt19937_64 random(seed);
   for (int drawn = 0; drawn < kRandomPixels; ++drawn) pixels.insert(static_cast<int64_t>(random() % shape.pixels()));
   return pixels;
@@ -49,14 +56,14 @@ void Checker::after_operation(const runtime::Executor& executor, size_t operatio
   for (size_t index = 0; index < fusion.operands.size(); ++index) {
     const graph::Node& operand = graph[fusion.operands[index]];
     if (operand.op == graph::Op::Weight) continue;
-    reference.bind(fusion.operands[index], read_back(executor, ran.operands[index], operand.dtype));
+    reference.bind(fusion.operands[index], read_back(executor, ran.operands[index], operand));
   }
 
   const Shape& shape = graph[fusion.root].shape;
-  const std::vector<float> result = read_back(executor, ran.result, graph[fusion.root].dtype);
+  const std::vector<float> result = read_back(executor, ran.result, graph[fusion.root]);
   Mismatch worst{.operation = ran.name};
   double squares = 0;
-  const std::set<int64_t> pixels = sample_pixels(shape, operation);
+  const std::set<int64_t> pixels = sample_pixels(graph[fusion.root], ran.result, operation);
   for (const int64_t pixel : pixels) {
     const std::span<const float> expected = reference.pixel(fusion.root, pixel);
     for (int64_t c = 0; c < shape.channels; ++c) {

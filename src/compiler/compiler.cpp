@@ -18,6 +18,7 @@
 #include "passes/merge_projections.h"
 #include "passes/narrow.h"
 #include "passes/split_group_norms.h"
+#include "passes/split_weights.h"
 #include "schedule/lowering.h"
 
 namespace sfumato::compiler {
@@ -81,10 +82,7 @@ class KernelSet {
   std::vector<kernel::Kernel> kernels_;
 };
 
-}  // namespace
-
-Compilation compile(graph::Graph graph, const target::Target& target, const Options& options) {
-  StageLog log(graph.name, options.dump);
+graph::Graph run_passes(graph::Graph graph, const target::Target& target, const Options& options, StageLog& log) {
   graph = log.checked("model", std::move(graph));
   // Before merging, since a Repeat in between can hide that two Linears read one value.
   graph = log.checked("defer_repeats", passes::defer_repeats(graph));
@@ -98,19 +96,31 @@ Compilation compile(graph::Graph graph, const target::Target& target, const Opti
   graph = log.checked("split_group_norms", passes::split_group_norms(graph));
   // After merging, which stacks matrices by their stored rows.
   graph = log.checked("choose_layouts", passes::choose_layouts(graph, target, weights));
+  // After the layouts, which settle how large each weight is.
+  if (target.is_gpu()) graph = log.checked("split_weights", passes::split_weights(graph, target));
   // Last, so that every node that a pass has added gets its rate.
-  graph = log.checked("hoist", passes::hoist(graph));
+  return log.checked("hoist", passes::hoist(graph));
+}
+
+}  // namespace
+
+std::variant<Compilation, Obstacle> try_compile(graph::Graph graph, const target::Target& target,
+                                                const Options& options) {
+  StageLog log(graph.name, options.dump);
+  graph = run_passes(std::move(graph), target, options, log);
   std::vector<graph::Fusion> fusions = passes::fuse(graph, target);
   log.record("fuse.graph", [&] { return print(graph, fusions); });
 
+  Spanning spanning(graph, fusions, target);
   KernelSet kernels(target, options.dump);
-  std::vector<schedule::Lowering> lowerings;
+  std::vector<std::vector<Part>> parts;
   std::string schedules;
   for (const graph::Fusion& fusion : fusions) {
     schedule::Schedule chosen = schedule::default_schedule(graph, fusion, target);
     if (options.reschedule) chosen = options.reschedule(graph, fusion, chosen);
     if (options.dump) schedules += fmt::format("%{}: {}\n", fusion.root, schedule::to_string(chosen));
-    kernels.absorb(lowerings.emplace_back(schedule::lower({graph, fusion, target}, chosen)));
+    for (Part& part : parts.emplace_back(spanning.lower(fusion, chosen))) kernels.absorb(part.lowering);
+    if (spanning.obstacle()) return Obstacle{*spanning.obstacle()};
     if (!options.for_every_size) continue;
     for (const schedule::Schedule& other : schedule::schedules_for_every_size(graph, fusion, target)) {
       schedule::Lowering unused = schedule::lower({graph, fusion, target}, other);
@@ -119,11 +129,27 @@ Compilation compile(graph::Graph graph, const target::Target& target, const Opti
   }
   log.record("schedules.txt", [&] { return schedules; });
 
-  runtime::Program program = assemble(graph, fusions, lowerings, target);
+  runtime::Program program = assemble(graph, fusions, spanning, parts, target);
   Compilation result{std::move(graph), std::move(fusions), std::move(kernels).take(), std::move(program)};
   for (const kernel::Kernel& kernel : result.kernels) result.program.kernel_names.push_back(kernel.name);
   log.record("program.txt", [&] { return print(result.program); });
   return result;
+}
+
+Compilation compile(graph::Graph graph, const target::Target& target, const Options& options) {
+  std::variant<Compilation, Obstacle> outcome = try_compile(std::move(graph), target, options);
+  if (const auto* obstacle = std::get_if<Obstacle>(&outcome)) fail(Fault::Input, "{}.", obstacle->reason);
+  return std::move(*std::get_if<Compilation>(&outcome));
+}
+
+uint64_t least_arena_bytes(graph::Graph graph, const target::Target& target, const Options& options) {
+  const Dump nowhere;
+  StageLog log(graph.name, nowhere);
+  graph = run_passes(std::move(graph), target, options, log);
+  const std::vector<graph::Fusion> fusions = passes::fuse(graph, target);
+  const std::vector<std::vector<Part>> no_parts(fusions.size());
+  const target::Target unlimited;
+  return assemble(graph, fusions, Spanning(graph, fusions, unlimited), no_parts, unlimited).arena_bytes;
 }
 
 }  // namespace sfumato::compiler

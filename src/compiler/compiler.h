@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "base/dump.h"
@@ -38,5 +40,17 @@ struct Compilation {
 /// Runs every stage from graph to kernel IR and memory plan. It reads no weights, needs no device and allocates none
 /// of the memory that it plans, so it can tell whether a size fits.
 Compilation compile(graph::Graph graph, const target::Target& target, const Options& options = {});
+
+/// Why a graph cannot run on a target at this size, with the figures: something is too large, and cannot be divided.
+struct Obstacle {
+  std::string reason;
+};
+
+/// The same, for a caller that has an answer to that.
+std::variant<Compilation, Obstacle> try_compile(graph::Graph graph, const target::Target& target,
+                                                const Options& options = {});
+
+/// The arena without workspaces or seams. It is quick at any size, since nothing is lowered.
+uint64_t least_arena_bytes(graph::Graph graph, const target::Target& target, const Options& options = {});
 
 }  // namespace sfumato::compiler

@@ -29,6 +29,15 @@ double dot(const float* a, const float* b, int64_t count) {
 
 std::vector<float> copy_of(std::span<const float> values) { return {values.begin(), values.end()}; }
 
+std::vector<float> cut_out(const std::vector<float>& whole, const WeightRecipe& recipe) {
+  std::vector<float> part;
+  for (int64_t row = 0; row < recipe.rows; ++row) {
+    const float* first = &whole[(recipe.cut->first_row + row) * recipe.cut->all_columns + recipe.cut->first_column];
+    part.insert(part.end(), first, first + recipe.columns);
+  }
+  return part;
+}
+
 /// The mean and biased variance of `value(0)` to `value(count - 1)`.
 template <typename Result, typename Value>
 Result moments_of(int64_t count, Value value) {
@@ -88,6 +97,7 @@ const std::vector<float>& Interpreter::whole(NodeId id) {
     const std::vector<float> part = weights_.read_floats(name);
     values.insert(values.end(), part.begin(), part.end());
   }
+  if (node.recipe.cut) values = cut_out(values, node.recipe);
   if (node.dtype == DType::F16 || node.dtype == DType::BF16) {
     std::vector<std::byte> held(values.size() * size_of(node.dtype));
     encode_floats(node.dtype, values, held);

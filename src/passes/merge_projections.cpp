@@ -1,5 +1,6 @@
 #include "passes/merge_projections.h"
 
+#include <algorithm>
 #include <map>
 
 #include "passes/rewriter.h"
@@ -30,6 +31,10 @@ void stack(Node& matrix, const Node& below) {
 }  // namespace
 
 Graph merge_projections(const Graph& graph, const target::Target& target) {
+  // Streaming needs room for the largest weight, which a small card can ill spare.
+  constexpr uint64_t kMostOnAGpu = 128 << 20;
+  const uint64_t most_bytes =
+      target.is_gpu() ? std::min(target.max_buffer_bytes, kMostOnAGpu) : target.max_buffer_bytes;
   std::vector<Merger> mergers;
   std::map<NodeId, Membership> memberships;
   std::map<std::pair<NodeId, DType>, size_t> open;
@@ -39,7 +44,7 @@ Graph merge_projections(const Graph& graph, const target::Target& target) {
     const auto [entry, is_first] = open.try_emplace({graph[id].operands[0], matrix.dtype});
     // Counted as f32, the widest that it may come to be held in.
     const auto fits = [&](const Node& stacked) {
-      return (stacked.shape.elements() + matrix.shape.elements()) * sizeof(float) <= target.max_buffer_bytes;
+      return (stacked.shape.elements() + matrix.shape.elements()) * sizeof(float) <= most_bytes;
     };
     if (is_first || !fits(mergers[entry->second].matrix)) {
       entry->second = mergers.size();

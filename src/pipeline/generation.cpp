@@ -9,13 +9,12 @@
 #include "pipeline/graphs.h"
 #include "pipeline/latents.h"
 #include "pipeline/sampler.h"
+#include "pipeline/tiles.h"
 
 namespace sfumato::pipeline {
 namespace {
 
 using checkpoint::Probe;
-
-constexpr int64_t kColours = 3;
 
 /// The top left corner of the decoder's output, whose rows are `full_width` pixels, as bytes.
 std::vector<uint8_t> crop_to_bytes(std::span<const float> decoded, int64_t full_width, int64_t width, int64_t height) {
@@ -55,10 +54,7 @@ Task Generation::run() {
     settle();
     if (latent_shape(1) != guessed) co_await prepare();
   }
-  if (residence_ == MemoryNeeds::Residence::InTurn) {
-    messages_.push_back(
-        {Message::Kind::Note, "To fit in memory, each part of the model is loaded only while it runs."});
-  }
+  messages_.insert(messages_.end(), plan_.messages.begin(), plan_.messages.end());
 
   co_await encode_prompts();
   for (int64_t first = 0; first < request_.count; first += settings_.batch_size) {
@@ -70,86 +66,48 @@ Task Generation::run() {
 
 Task Generation::prepare() {
   enter(Phase::Compile);
-  co_await compile();
-  plan_memory();
+  const target::Target& target = model_.host.device.target();
+  co_await make_plan(
+      {model_.checkpoint, target, model_.options.compiler, settings_, request_.count, Allowance::of(model_)}, plan_);
 
   double kernels = 0;
-  for (const Stage* stage : stages()) kernels += stage->compilation.kernels.size();
-  for (Stage* stage : stages()) {
+  for (const Stage* stage : plan_.stages()) kernels += stage->compilation.kernels.size();
+  for (Stage* stage : plan_.stages()) {
     stage->binaries = model_.host.toolchain.build(stage->compilation.kernels);
     progress_.fraction += stage->binaries.size() / kernels;
     co_await kPause;
   }
-  if (residence_ == MemoryNeeds::Residence::Together) co_await load({kTextEncoders, kDenoiser, kDecoder});
-}
-
-Task Generation::compile() {
-  const checkpoint::Checkpoint& model = model_.checkpoint;
-  const auto stage_of = [&](Component component, graph::Graph graph) {
-    return Stage{component, compiler::compile(std::move(graph), model_.host.device.target(), model_.options.compiler)};
-  };
-
-  text_ = stage_of(kTextEncoders, text_graph(model, settings_.clip_skip));
-  co_await kPause;
-  probe_.reset();
-  if (spec().needs_probe()) {
-    const Shape latent{1, Probe::kLatentSide, Probe::kLatentSide, spec().unet.in_channels};
-    probe_ = stage_of(kDenoiser, denoiser_graph("probe", model, latent, Probe::kTokens, false));
-    co_await kPause;
-  }
-  decoder_ = stage_of(kDecoder, decoder_graph(model, latent_shape(1)));
-  co_await kPause;
-
-  batches_.clear();
-  // A denoiser this large takes seconds to plan, and the decoder alone may already be too much.
-  constexpr int64_t kHugeLatentPixels = 1 << 18;
-  if (latent_shape(settings_.batch_size).pixels() > kHugeLatentPixels) plan_memory();
-  for (const int64_t images : {request_.count % settings_.batch_size, settings_.batch_size}) {
-    if (images == 0) continue;
-    const Shape latent = latent_shape(images);
-    const int64_t tokens = spec().text_encoders.front().tokens;
-    batches_[images] = {stage_of(kDenoiser, denoiser_graph("denoiser", model, latent, tokens, settings_.guided())),
-                        stage_of(kDenoiser, mix_graph(latent))};
-    co_await kPause;
-  }
-}
-
-void Generation::plan_memory() {
-  MemoryNeeds needs;
-  for (const Stage* stage : stages()) needs.add(*stage);
-  for (const auto& [images, batch] : batches_) {
-    needs.add(batch.denoiser, batch.mix.working_bytes() + Latents::bytes(latent_shape(images)));
-  }
-  // The host has a copy of the decoder's output.
-  const int64_t pixels = latent_shape(1).pixels() * spec().vae.factor() * spec().vae.factor();
-  needs.add(decoder_, pixels * kColours * sizeof(float));
-  residence_ = needs.choose(model_, settings_);
+  if (!plan_.residence.in_turn) co_await load({kTextEncoders, kDenoiser, kDecoder});
 }
 
 Task Generation::load(std::vector<Component> components) {
-  const auto wanted = [&](size_t component) { return std::ranges::count(components, component) > 0; };
+  // A busy device frees nothing.
+  while (!model_.host.device.idle()) co_await kPause;
   for (size_t component = 0; component < kComponentCount; ++component) {
-    if (residence_ == MemoryNeeds::Residence::InTurn && !wanted(component)) model_.weights[component].reset();
+    std::unique_ptr<weights::Store>& store = model_.weights[component];
+    const Residence::Weights& planned = plan_.residence.weights[component];
+    const bool is_evicted = plan_.residence.in_turn && std::ranges::count(components, component) == 0;
+    // An earlier generation may have kept weights that this one has no room for.
+    if (store && (is_evicted || store->bytes() + store->missing_bytes(planned.kept) > planned.kept_bytes))
+      store.reset();
   }
 
   std::array<double, kComponentCount> missing{};
   double total = 0;
-  for (const Stage* stage : stages()) {
-    if (!wanted(stage->component)) continue;
-    std::unique_ptr<weights::Store>& store = model_.weights[stage->component];
+  for (const Component component : components) {
+    std::unique_ptr<weights::Store>& store = model_.weights[component];
     if (!store)
       store = std::make_unique<weights::Store>(model_.host.device, *model_.checkpoint.tensors, model_.host.workers);
-    const uint64_t bytes = store->missing_bytes(stage->program().weights);
-    store->request(stage->program().weights);
-    missing[stage->component] += bytes;
-    total += bytes;
+    total += missing[component] = plan_.residence.weights[component].kept_bytes - store->bytes();
   }
   if (total == 0) co_return;
 
   // While a store is loading it belongs to this task, so that a failure or a cancellation leaves no half of one.
   std::array<std::unique_ptr<weights::Store>, kComponentCount> loading;
   for (const Component component : components) {
-    if (missing[component] > 0) std::swap(loading[component], model_.weights[component]);
+    if (missing[component] == 0) continue;
+    std::swap(loading[component], model_.weights[component]);
+    loading[component]->request(plan_.residence.weights[component].kept);
   }
   enter(Phase::Load);
   double done = 0;
@@ -168,7 +126,7 @@ Task Generation::load(std::vector<Component> components) {
 Task Generation::probe() {
   co_await load({kDenoiser});
   enter(Phase::Probe);
-  Runner runner(model_, *probe_, observe_);
+  Runner runner(model_, *plan_.probe, observe_);
   runner.fill(port::kLatent, Probe::kValue);
   runner.fill(port::kContext, Probe::kValue);
   runner.fill(port::kInputScale, 1);
@@ -183,7 +141,7 @@ Task Generation::probe() {
 Task Generation::encode_prompts() {
   co_await load({kTextEncoders});
   enter(Phase::Text);
-  Runner runner(model_, text_, observe_);
+  Runner runner(model_, plan_.text, observe_);
   co_await encode(runner, request_.prompt, positive_);
   if (!settings_.guided()) co_return;
 
@@ -216,7 +174,7 @@ Task Generation::sample(int64_t first, int64_t images, std::vector<float>& resul
   progress_.steps = static_cast<int64_t>(plan.steps.size());
   enter(Phase::Sample);
 
-  const BatchStages& batch = batches_.at(images);
+  const Plan::Batch& batch = plan_.batches.at(images);
   Runner mix(model_, batch.mix, observe_);
   Latents latents(model_.host.device, mix, latent_shape(images), request_.rng, request_.seed + first,
                   plan.initial_scale);
@@ -230,11 +188,13 @@ Task Generation::sample(int64_t first, int64_t images, std::vector<float>& resul
     denoiser.fill(port::kTime, models::time_features(spec().unet, static_cast<float>(step.timestep)));
     co_await denoiser.run(reporter(progress_.step, progress_.steps));
     co_await latents.update(step);
+    model_.host.device.submit();
+    co_await keep_pace(model_.host.device);
 
     // Looking after steps 1, 2, 4, 8... finds a NaN in at most twice the time, and seldom stalls the device.
     const int64_t done = progress_.step + 1;
     if (std::has_single_bit(static_cast<uint64_t>(done)) || done == progress_.steps) {
-      co_await download(model_, latents.latent(), fmt::format("by step {}, the model's UNet", done), result);
+      co_await download(model_, latents[kLatent], fmt::format("by step {}, the model's UNet", done), result);
     }
     progress_.step = done;
     progress_.fraction = static_cast<double>(done) / progress_.steps;
@@ -248,18 +208,27 @@ Task Generation::decode(std::vector<float> latents) {
   enter(Phase::Decode);
 
   const Shape shape = latent_shape(1);
-  Runner decoder(model_, decoder_, observe_);
+  Runner decoder(model_, plan_.decoder, observe_);
   for (size_t at = 0; at < latents.size(); at += shape.elements()) {
-    decoder.fill(port::kLatent, std::span(latents).subspan(at, shape.elements()));
-    co_await decoder.run(reporter(0, 1));
     std::vector<float> decoded;
-    co_await download(model_, decoder.memory(port::kImage), "the VAE (which --vae can replace)", decoded);
+    co_await decode_one(decoder, std::span(latents).subspan(at, shape.elements()), decoded);
 
     images_.push_back({progress_.image, request_.seed + progress_.image, settings_.width, settings_.height,
                        crop_to_bytes(decoded, shape.width * spec().vae.factor(), settings_.width, settings_.height)});
     ++progress_.image;
     progress_.fraction = 1;
     co_await kPause;
+  }
+}
+
+Task Generation::decode_one(Runner& decoder, std::span<const float> latent, std::vector<float>& picture) {
+  const Tiles tiles(latent_shape(1), plan_.tile, spec().vae.factor());
+  for (int64_t index = 0; index < tiles.count(); ++index) {
+    decoder.fill(port::kLatent, tiles.cut(latent, index));
+    co_await decoder.run(reporter(index, tiles.count()));
+    std::vector<float> decoded;
+    co_await download(model_, decoder.memory(port::kImage), "the VAE (which --vae can replace)", decoded);
+    tiles.blend(std::move(decoded), index, picture);
   }
 }
 
@@ -308,19 +277,6 @@ void Generation::enter(Phase phase) {
 
 std::function<void(double)> Generation::reporter(int64_t index, int64_t parts) {
   return [this, index, parts](double fraction) { progress_.fraction = (index + fraction) / parts; };
-}
-
-Shape Generation::latent_shape(int64_t images) const {
-  const int64_t factor = spec().vae.factor();
-  return {images, ceil_div(settings_.height, factor), ceil_div(settings_.width, factor), spec().vae.latent_channels};
-}
-
-std::vector<Stage*> Generation::stages() {
-  std::vector<Stage*> all = {&text_};
-  if (probe_) all.push_back(&*probe_);
-  for (auto& [images, batch] : batches_) all.insert(all.end(), {&batch.denoiser, &batch.mix});
-  all.push_back(&decoder_);
-  return all;
 }
 
 }  // namespace sfumato::pipeline

@@ -2,14 +2,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
-#include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "pipeline/memory.h"
 #include "pipeline/model.h"
+#include "pipeline/plan.h"
 #include "pipeline/progress.h"
 #include "pipeline/request.h"
 #include "pipeline/settings.h"
@@ -42,33 +41,26 @@ class Generation {
     std::vector<float> context;
     std::vector<float> pooled;
   };
-  struct BatchStages {
-    Stage denoiser;
-    Stage mix;
-  };
 
   Task run();
   /// Compiles every stage, sees that it all fits, and only then builds kernels and loads weights.
   Task prepare();
-  Task compile();
   Task load(std::vector<Component> components);
   Task probe();
   Task encode_prompts();
   Task encode(Runner& runner, const std::string& prompt, Conditioning& result);
   Task sample(int64_t first, int64_t images, std::vector<float>& result);
   Task decode(std::vector<float> latents);
+  Task decode_one(Runner& decoder, std::span<const float> latent, std::vector<float>& picture);
 
   void settle();
-  /// For the stages compiled so far. Fails if they cannot fit.
-  void plan_memory();
   void warn_if_cut(std::string_view flag, const std::string& prompt);
   void fill_conditioning(Runner& denoiser, int64_t images) const;
   void enter(Phase phase);
   /// Reports progress through part `index` of the phase's `parts`.
   std::function<void(double)> reporter(int64_t index, int64_t parts);
   const checkpoint::ModelSpec& spec() const { return model_.checkpoint.spec; }
-  Shape latent_shape(int64_t images) const;
-  std::vector<Stage*> stages();
+  Shape latent_shape(int64_t images) const { return pipeline::latent_shape(spec(), settings_, images); }
 
   Model& model_;
   Request request_;
@@ -78,12 +70,7 @@ class Generation {
   std::vector<Message> messages_;
   std::vector<Image> images_;
 
-  Stage text_;
-  std::optional<Stage> probe_;
-  /// By batch size: the last batch may be smaller.
-  std::map<int64_t, BatchStages> batches_;
-  Stage decoder_;
-  MemoryNeeds::Residence residence_ = MemoryNeeds::Residence::Together;
+  Plan plan_;
   Conditioning positive_;
   Conditioning negative_;
 

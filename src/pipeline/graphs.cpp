@@ -64,6 +64,12 @@ graph::Graph denoiser_graph(std::string name, const checkpoint::Checkpoint& mode
   return std::move(builder).finish();
 }
 
+graph::Graph probe_graph(const checkpoint::Checkpoint& model) {
+  using checkpoint::Probe;
+  const Shape latent{1, Probe::kLatentSide, Probe::kLatentSide, model.spec.unet.in_channels};
+  return denoiser_graph("probe", model, latent, Probe::kTokens, false);
+}
+
 graph::Graph mix_graph(const Shape& latent) {
   graph::Builder builder("sampler");
   const NodeId weights = builder.input(port::kWeights, {.channels = kRegisterCount}, Rate::Step);

@@ -34,6 +34,9 @@ graph::Graph text_graph(const checkpoint::Checkpoint& model, int64_t clip_skip);
 graph::Graph denoiser_graph(std::string name, const checkpoint::Checkpoint& model, const Shape& latent, int64_t tokens,
                             bool guided);
 
+/// The denoiser as the `checkpoint::Probe` runs it.
+graph::Graph probe_graph(const checkpoint::Checkpoint& model);
+
 /// A weighted sum of the sampler's registers.
 graph::Graph mix_graph(const Shape& latent);
 

@@ -1,53 +1,139 @@
 #include "pipeline/memory.h"
 
-#include <algorithm>
+#include <tuple>
 
 #include "base/byte_count.h"
 #include "base/error.h"
 
 namespace sfumato::pipeline {
 
-void MemoryNeeds::add(const Stage& stage, uint64_t extra_bytes) {
-  weights_[stage.component].insert(stage.program().weights.begin(), stage.program().weights.end());
-  working_bytes_[stage.component] = std::max(working_bytes_[stage.component], stage.working_bytes() + extra_bytes);
+Allowance Allowance::of(const Model& model) {
+  uint64_t free_bytes = model.host.device.available_memory();
+  for (const std::unique_ptr<weights::Store>& store : model.weights) free_bytes += store ? store->bytes() : 0;
+  if (model.host.device.target().is_gpu()) return of_gpu(free_bytes, model.options.max_memory);
+  return {free_bytes, model.options.max_memory, model.host.reserved_bytes};
 }
 
-MemoryNeeds::Residence MemoryNeeds::choose(const Model& model, const Settings& settings) const {
-  uint64_t all_weights = 0;
-  uint64_t largest_weights = 0;
-  uint64_t largest_component = 0;
-  uint64_t already_loaded = 0;
-  uint64_t wide_weights = 0;
-  for (size_t component = 0; component < kComponentCount; ++component) {
-    const std::vector<WeightRecipe> recipes(weights_[component].begin(), weights_[component].end());
-    uint64_t bytes = 0;
-    for (const WeightRecipe& recipe : recipes) {
-      bytes += recipe.bytes();
-      if (recipe.dtype == DType::F32) wide_weights += recipe.bytes();
+Allowance Allowance::of_gpu(uint64_t free_bytes, std::optional<uint64_t> max_memory) {
+  // For the kernels' code, and for drivers that round each buffer up.
+  const uint64_t spare = std::min<uint64_t>(free_bytes / 16, 256 << 20);
+  return {free_bytes - spare, max_memory};
+}
+
+void MemoryNeeds::add(const Stage& stage, uint64_t extra_bytes) {
+  const runtime::Program& program = stage.program();
+  std::map<WeightRecipe, Weight>& known = components_[stage.component].weights;
+  for (const WeightRecipe& recipe : program.weights) {
+    known.try_emplace(recipe, Weight{known.size(), weights::room_for(recipe, target_)});
+  }
+  for (const runtime::Operation& operation : program.operations) {
+    const std::optional<size_t> streamable = weights::streamable_weight(program, operation);
+    for (const runtime::Placement& operand : operation.operands) {
+      if (operand.front().kind != runtime::Location::Kind::Weight) continue;
+      Weight& weight = known.at(program.weights[operand.front().index]);
+      weight.streamable = weight.streamable && operand.front().index == streamable;
+      weight.rate = std::max(weight.rate, operation.rate);
     }
-    all_weights += bytes;
-    largest_weights = std::max(largest_weights, bytes);
-    largest_component = std::max(largest_component, bytes + working_bytes_[component]);
-    if (const auto& store = model.weights[component])
-      already_loaded += bytes - std::min(bytes, store->missing_bytes(recipes));
+  }
+  add_working_bytes(stage.component, stage.working_bytes() + extra_bytes);
+}
+
+void MemoryNeeds::add_working_bytes(Component component, uint64_t bytes) {
+  components_[component].working_bytes = std::max(components_[component].working_bytes, bytes);
+}
+
+uint64_t MemoryNeeds::Needs::weight_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [recipe, weight] : weights) bytes += weight.bytes;
+  return bytes;
+}
+
+uint64_t MemoryNeeds::Needs::unstreamable_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [recipe, weight] : weights) bytes += weight.streamable ? 0 : weight.bytes;
+  return bytes;
+}
+
+uint64_t MemoryNeeds::Needs::window_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [recipe, weight] : weights) bytes = std::max(bytes, weight.streamable ? weight.bytes : 0);
+  return bytes;
+}
+
+Residence::Weights MemoryNeeds::Needs::keep_within(uint64_t room) const {
+  using Entry = std::pair<const WeightRecipe, Weight>;
+  std::vector<const Entry*> entries;
+  entries.reserve(weights.size());
+  for (const Entry& entry : weights) entries.push_back(&entry);
+  // A weight that is read once for each request is the cheapest to stream, then one that needs no reordering. Among
+  // equals, a few large ones make fewer blocks than many small.
+  std::ranges::sort(entries, {}, [](const Entry* entry) {
+    const auto& [recipe, weight] = *entry;
+    return std::tuple(weight.streamable, weight.rate != Rate::Step, recipe.taps <= 1, weight.bytes, weight.order);
+  });
+
+  Residence::Weights result;
+  if (weight_bytes() > room) room -= window_bytes();
+  std::map<size_t, const WeightRecipe*> kept;
+  for (const Entry* entry : entries) {
+    const auto& [recipe, weight] = *entry;
+    const bool has_room = result.kept_bytes + weight.bytes <= room;
+    (has_room ? result.kept_bytes : result.streamed_bytes) += weight.bytes;
+    if (has_room) kept[weight.order] = &recipe;
+  }
+  for (const auto& [order, recipe] : kept) result.kept.push_back(*recipe);
+  return result;
+}
+
+uint64_t MemoryNeeds::least_bytes() const {
+  uint64_t bytes = 0;
+  for (const Needs& needs : components_) bytes = std::max(bytes, needs.least_weight_bytes() + needs.working_bytes);
+  return allowance_.reserved + bytes;
+}
+
+std::string MemoryNeeds::shortfall() const {
+  return fmt::format("needs at least {} of memory, but only {} is available{}", format_bytes(least_bytes()),
+                     format_bytes(allowance_.bytes()), allowance_.is_set_by_flag() ? " under --max-memory" : "");
+}
+
+void MemoryNeeds::check(const Settings& settings) const {
+  if (fits()) return;
+  uint64_t least_weights = 0;
+  uint64_t all_weights = 0;
+  uint64_t wide_weights = 0;
+  for (const Needs& needs : components_) {
+    least_weights = std::max(least_weights, needs.least_weight_bytes());
+    all_weights += needs.weight_bytes();
+    for (const auto& [recipe, weight] : needs.weights) wide_weights += recipe.dtype == DType::F32 ? weight.bytes : 0;
   }
 
-  const uint64_t reserved = model.host.reserved_bytes;
-  const uint64_t on_device = model.host.device.available_memory() + already_loaded;
-  const uint64_t available = std::min(on_device, model.options.max_memory.value_or(on_device));
-  if (reserved + all_weights + std::ranges::max(working_bytes_) <= available) return Residence::Together;
-  if (reserved + largest_component <= available) return Residence::InTurn;
-
-  const bool by_flag = available < on_device;
-  const bool weights_fit = reserved + largest_weights < available;
+  const bool by_flag = allowance_.is_set_by_flag();
+  const bool weights_fit = allowance_.reserved + least_weights < allowance_.bytes();
   const std::string_view more = by_flag ? "raise --max-memory" : "free some memory";
   const std::string_view lighter = wide_weights > all_weights / 2 ? "--weights f16" : "a smaller model";
-  const std::string_view smaller =
-      settings.batch_size > 1 ? "a smaller --width, --height or --batch-size" : "a smaller --width and --height";
-  fail(by_flag || weights_fit ? Fault::Input : Fault::Environment,
-       "drawing {}x{} with this model needs at least {} of memory, but only {} is available{}. Use {}, or {}.",
-       settings.width, settings.height, format_bytes(reserved + largest_component), format_bytes(available),
-       by_flag ? " under --max-memory" : "", weights_fit ? smaller : lighter, more);
+  fail(by_flag || weights_fit ? Fault::Input : Fault::Environment, "drawing {}x{} with this model {}. Use {}, or {}.",
+       settings.width, settings.height, shortfall(), weights_fit ? a_smaller_size(settings) : lighter, more);
+}
+
+Residence MemoryNeeds::choose() const {
+  const uint64_t room = allowance_.bytes() - allowance_.reserved;
+  uint64_t together = std::ranges::max_element(components_, {}, &Needs::working_bytes)->working_bytes;
+  for (const Needs& needs : components_) together += needs.weight_bytes();
+
+  Residence residence{.in_turn = together > room};
+  uint64_t in_turn = 0;
+  for (size_t component = 0; component < kComponentCount; ++component) {
+    const Needs& needs = components_[component];
+    const Residence::Weights& weights = residence.weights[component] = needs.keep_within(room - needs.working_bytes);
+    const uint64_t window = weights.streamed_bytes > 0 ? needs.window_bytes() : 0;
+    in_turn = std::max(in_turn, weights.kept_bytes + window + needs.working_bytes);
+  }
+  residence.peak_bytes = allowance_.reserved + (residence.in_turn ? in_turn : together);
+  return residence;
+}
+
+std::string_view a_smaller_size(const Settings& settings) {
+  return settings.batch_size > 1 ? "a smaller --width, --height or --batch-size" : "a smaller --width and --height";
 }
 
 }  // namespace sfumato::pipeline

@@ -23,11 +23,12 @@ struct Host {
   kernel::Toolchain& toolchain;
   Workers& workers;
   const text::Unicode& unicode;
-  /// What the host itself needs out of the memory that the device has.
+  /// What the host itself needs. It comes out of a CPU's memory, and not of a GPU's.
   uint64_t reserved_bytes = 0;
 };
 
 struct ModelOptions {
+  /// Its precision is the user's choice, Single or Half. Each graph gets as much of that as is safe for it.
   compiler::Options compiler;
   std::optional<uint64_t> max_memory;
 };
@@ -48,7 +49,7 @@ struct Model {
   checkpoint::Checkpoint checkpoint;
   ModelOptions options;
   text::Tokenizer tokenizer;
-  /// Null until first needed, and after eviction.
+  /// Null until first needed, and after eviction. Each lacks the weights that are streamed.
   std::array<std::unique_ptr<weights::Store>, kComponentCount> weights;
   /// Where results come back to. It is here so that a download under way outlives a cancelled Generation.
   std::vector<float> downloaded;

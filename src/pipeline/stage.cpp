@@ -10,60 +10,69 @@ namespace sfumato::pipeline {
 
 uint64_t Stage::working_bytes() const {
   uint64_t bytes = program().arena_bytes;
-  for (const runtime::Port& port : program().ports) bytes += port.bytes();
+  for (const runtime::Port& port : program().ports) {
+    for (const runtime::Band& band : port.bands) bytes += band.bytes;
+  }
   return bytes;
 }
 
 Runner::Runner(Model& model, const Stage& stage, const Observe& observe)
-    : executor_(model.host.device, stage.program(), stage.binaries,
-                model.weights[stage.component]->request(stage.program().weights)) {
-  for (const runtime::Port& port : stage.program().ports) {
-    ports_[port.name] = model.host.device.allocate(port.bytes());
-    bind(port.name, *ports_[port.name]);
-  }
+    : Runner(model, stage, model.weights[stage.component]->find(stage.program().weights)) {
   if (observe) executor_.observe(observe(stage.compilation));
 }
 
-runtime::BufferView Runner::memory(std::string_view port) const {
-  const auto& ports = executor_.program().ports;
-  const auto found = std::ranges::find(ports, port, &runtime::Port::name);
-  ensure(found != ports.end(), "{} has no port {}", executor_.program().name, port);
-  return {ports_.find(port)->second.get(), 0, found->bytes()};
+Runner::Runner(Model& model, const Stage& stage, const std::vector<runtime::BufferView>& kept)
+    : executor_(model.host.device, stage.program(), stage.binaries, kept),
+      stream_(executor_, *model.checkpoint.tensors, model.host.workers, kept) {
+  for (const runtime::Port& port : stage.program().ports) {
+    bind(port.name, ports_.try_emplace(port.name, model.host.device, port.bands).first->second);
+  }
+}
+
+runtime::TensorMemory& Runner::memory(std::string_view port) {
+  const auto found = ports_.find(port);
+  ensure(found != ports_.end(), "{} has no port {}", executor_.program().name, port);
+  return found->second;
 }
 
 void Runner::fill(std::string_view port, std::span<const float> values) {
-  const runtime::BufferView to = memory(port);
-  const size_t room = to.size / sizeof(float);
+  runtime::TensorMemory& to = memory(port);
+  const size_t room = to.bytes() / sizeof(float);
   ensure(!values.empty() && room % values.size() == 0, "{} values do not tile the port {}", values.size(), port);
+  if (room == values.size()) return to.upload(std::as_bytes(values));
   std::vector<float> tiled;
   tiled.reserve(room);
   while (tiled.size() < room) tiled.insert(tiled.end(), values.begin(), values.end());
-  executor_.device().upload(std::as_bytes(std::span(tiled)), to);
+  to.upload(std::as_bytes(std::span(tiled)));
 }
 
-void Runner::fill_ids(std::string_view port, std::span<const int32_t> ids) {
-  const runtime::BufferView to = memory(port);
-  ensure(ids.size_bytes() == to.size, "{} ids do not fill the port {}", ids.size(), port);
-  executor_.device().upload(std::as_bytes(ids), to);
-}
+void Runner::fill_ids(std::string_view port, std::span<const int32_t> ids) { memory(port).upload(std::as_bytes(ids)); }
 
 Task Runner::run(std::function<void(double)> report) {
   executor_.start(std::exchange(changed_, Rate::Step));
-  while (!executor_.advance()) {
+  while (true) {
+    const size_t end = stream_.begin_block();
+    while (!stream_.advance()) co_await kPause;
+    while (!executor_.advance_to(end)) {
+      if (report) report(executor_.progress());
+      co_await keep_pace(executor_.device());
+    }
+    if (end == executor_.program().operations.size()) co_return;
+    executor_.device().submit();
     if (report) report(executor_.progress());
-    do {
-      co_await kPause;
-    } while (!executor_.device().wants_more());
+    co_await keep_pace(executor_.device());
   }
-  // Running ahead of the device would make progress a lie and cancelling slow.
-  while (!executor_.device().idle()) co_await kPause;
 }
 
-Task download(Model& model, runtime::BufferView from, std::string source, std::vector<float>& to) {
+Task keep_pace(runtime::Device& device) {
+  while (!device.wants_more()) co_await kPause;
+}
+
+Task download(Model& model, const runtime::TensorMemory& from, std::string source, std::vector<float>& to) {
   runtime::Device& device = model.host.device;
   while (!device.idle()) co_await kPause;
-  model.downloaded.resize(from.size / sizeof(float));
-  device.download(from, std::as_writable_bytes(std::span(model.downloaded)));
+  model.downloaded.resize(from.bytes() / sizeof(float));
+  from.download(std::as_writable_bytes(std::span(model.downloaded)));
   while (!device.idle()) co_await kPause;
   to = std::exchange(model.downloaded, {});
 

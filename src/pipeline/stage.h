@@ -10,6 +10,8 @@
 
 #include "pipeline/model.h"
 #include "pipeline/task.h"
+#include "runtime/tensor_memory.h"
+#include "weights/stream.h"
 
 namespace sfumato::pipeline {
 
@@ -21,11 +23,12 @@ struct Stage {
   std::vector<kernel::Binary> binaries;
 
   const runtime::Program& program() const { return compilation.program; }
-  /// What a Runner allocates.
+  /// What a Runner allocates, unless it streams.
   uint64_t working_bytes() const;
 };
 
-/// A stage that is ready to run, with memory for its arena and each port. Its weights must be loaded.
+/// A stage that is ready to run, with memory for its arena and each port. It streams whichever of its weights
+/// the model has not loaded.
 class Runner {
  public:
   Runner(Model& model, const Stage& stage, const Observe& observe);
@@ -35,21 +38,28 @@ class Runner {
   void fill(std::string_view port, float value) { fill(port, std::span(&value, 1)); }
   void fill_ids(std::string_view port, std::span<const int32_t> ids);
   /// The memory that the runner has for the port.
-  runtime::BufferView memory(std::string_view port) const;
+  runtime::TensorMemory& memory(std::string_view port);
   /// Has the port use other memory instead.
-  void bind(std::string_view port, runtime::Buffer& buffer) { executor_.bind(port, runtime::BufferView::of(buffer)); }
+  void bind(std::string_view port, const runtime::TensorMemory& other) { executor_.bind(port, other.views()); }
 
-  /// Runs to the end, telling `report` how far it is, from 0 to 1. Inputs that change less often than every step are
-  /// read only by the first run.
+  /// Hands the device the whole program, telling `report` how far it is, from 0 to 1. It does not wait for the end, so
+  /// that the device always has work. Inputs that change less often than every step are read only by the first run.
   Task run(std::function<void(double)> report = {});
 
  private:
+  Runner(Model& model, const Stage& stage, const std::vector<runtime::BufferView>& kept);
+
   runtime::Executor executor_;
-  std::map<std::string, std::unique_ptr<runtime::Buffer>, std::less<>> ports_;
+  weights::Stream stream_;
+  std::map<std::string, runtime::TensorMemory, std::less<>> ports_;
   Rate changed_ = Rate::Request;
 };
 
+/// Pauses while the device is more than a batch behind. Running further ahead would make progress a lie and cancelling
+/// slow.
+Task keep_pace(runtime::Device& device);
+
 /// Brings floats back from the device into `to`. Fails if any is not finite, saying that `source` gave it.
-Task download(Model& model, runtime::BufferView from, std::string source, std::vector<float>& to);
+Task download(Model& model, const runtime::TensorMemory& from, std::string source, std::vector<float>& to);
 
 }  // namespace sfumato::pipeline

@@ -12,7 +12,8 @@ constexpr int64_t kBudget = int64_t{4} << 30;
 
 /// In multiply-adds. Moving a byte takes about as long as one.
 int64_t task_cost(const Launch& launch) {
-  const uint64_t bytes = std::ranges::max(launch.buffers, {}, &Location::bytes).bytes;
+  uint64_t bytes = 0;
+  for (const Location& location : launch.buffers) bytes = std::max(bytes, location.band.bytes);
   const int64_t moving = std::min<int64_t>(ceil_div(static_cast<int64_t>(bytes), launch.tasks), int64_t{1} << 20);
   return std::max(launch.multiply_adds / launch.tasks, moving);
 }
@@ -25,24 +26,26 @@ Executor::Executor(Device& device, const Program& program, std::span<const std::
       program_(program),
       weights_(std::move(weights)),
       ports_(program.ports.size()),
-      arena_(device.allocate(std::max<uint64_t>(program.arena_bytes, 1))),
       operation_(program.operations.size()) {
   ensure(binaries.size() == program.kernel_names.size() && weights_.size() == program.weights.size(),
          "program '{}' was given another's kernels or weights", program.name);
+  arena_.reserve(program.arena_buffers.size());
+  for (const uint64_t bytes : program.arena_buffers) arena_.push_back(device.allocate(bytes));
   kernels_.reserve(binaries.size());
   for (const std::vector<std::byte>& binary : binaries) kernels_.push_back(device.load(binary));
 }
 
-void Executor::bind(std::string_view port, BufferView memory) {
+void Executor::bind(std::string_view port, std::span<const BufferView> bands) {
   const auto found = std::ranges::find(program_.ports, port, &Port::name);
   ensure(found != program_.ports.end(), "program '{}' has no port '{}'", program_.name, port);
-  ensure(memory.size >= found->bytes(), "port '{}' needs {} bytes, and got {}", port, found->bytes(), memory.size);
-  ports_[found - program_.ports.begin()] = memory;
+  ensure(std::ranges::equal(bands, found->bands, std::greater_equal{}, &BufferView::size, &Band::bytes),
+         "port '{}' needs {} bytes in {} bands, and got other memory", port, found->bytes(), found->bands.size());
+  ports_[found - program_.ports.begin()].assign(bands.begin(), bands.end());
 }
 
 void Executor::start(Rate changed) {
   for (size_t port = 0; port < ports_.size(); ++port) {
-    ensure(ports_[port].buffer != nullptr, "port '{}' has no memory", program_.ports[port].name);
+    ensure(!ports_[port].empty(), "port '{}' has no memory", program_.ports[port].name);
   }
   stale_ = std::min(stale_, changed);
   const auto first = std::ranges::lower_bound(program_.operations, stale_, {}, &Operation::rate);
@@ -52,11 +55,14 @@ void Executor::start(Rate changed) {
   for (const Operation& operation : std::span(first, program_.operations.end())) {
     for (const Launch& launch : operation.launches) cost_total_ += launch.tasks * task_cost(launch);
   }
+  // Equal batches, since a short last one would leave the device idle while the host prepares the next run.
+  const int64_t batches = cost_total_ / (kBudget * device_.target().workers) + 1;
+  batch_cost_ = cost_total_ / batches + 1;
 }
 
-bool Executor::advance() {
-  const int64_t limit = cost_done_ + kBudget * device_.target().workers;
-  while (operation_ < program_.operations.size()) {
+bool Executor::advance_to(size_t end) {
+  const int64_t limit = cost_done_ + batch_cost_;
+  while (operation_ < end) {
     if (cost_done_ >= limit) {
       device_.submit();
       return false;
@@ -77,12 +83,11 @@ bool Executor::advance() {
 int64_t Executor::submit(const Launch& launch) {
   const int64_t cost = task_cost(launch);
   const int64_t tasks = std::min(launch.tasks - task_, ceil_div(kBudget, cost) * device_.target().workers);
-  std::vector<BufferView> buffers;
-  buffers.reserve(launch.buffers.size());
-  for (const Location& location : launch.buffers) buffers.push_back(locate(location));
+  buffers_.clear();
+  for (const Location& location : launch.buffers) buffers_.push_back(locate(location));
 
   if (observer_ && task_ == 0) observer_->before_launch(*this, launch);
-  device_.launch(*kernels_[launch.kernel], buffers, launch.arguments, {task_, tasks});
+  device_.launch(*kernels_[launch.kernel], buffers_, launch.arguments, {task_, tasks});
   task_ += tasks;
   if (observer_ && task_ == launch.tasks) observer_->after_launch(*this, launch);
   return tasks * cost;
@@ -93,10 +98,17 @@ double Executor::progress() const {
 }
 
 BufferView Executor::locate(const Location& location) const {
-  switch (location.kind) {
-    case Location::Kind::Port: return ports_[location.index].part(0, location.bytes);
-    case Location::Kind::Weight: return weights_[location.index];
-    default: return {arena_.get(), location.index, location.bytes};
+  if (location.kind == Location::Kind::Weight) return weights_[location.index];
+  if (location.kind == Location::Kind::Arena)
+    return {arena_[location.index].get(), location.offset, location.band.bytes};
+  const std::vector<Band>& bands = program_.ports[location.index].bands;
+  const auto band = std::ranges::find(bands, location.band.first, &Band::first);
+  return ports_[location.index][band - bands.begin()].part(0, band->bytes);
+}
+
+void Executor::download(const Placement& tensor, std::span<std::byte> to) const {
+  for (const Location& location : tensor) {
+    device_.download(locate(location), to.subspan(location.band.first, location.band.bytes));
   }
 }
 

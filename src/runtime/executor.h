@@ -31,20 +31,30 @@ class Executor {
            std::vector<BufferView> weights);
 
   /// Every port needs memory before a run, and may be given other memory between runs. An output overlaps nothing.
-  void bind(std::string_view port, BufferView memory);
+  void bind(std::string_view port, std::span<const BufferView> bands);
+  void bind(std::string_view port, BufferView memory) { bind(port, std::span(&memory, 1)); }
+  /// Moves a weight, for the operations that are still to be submitted.
+  void bind_weight(size_t index, BufferView memory) { weights_[index] = memory; }
   /// Null for none.
   void observe(Observer* observer) { observer_ = observer; }
 
   /// Begins a run of everything that depends on inputs of rate `changed` or faster. The first run does it all.
   void start(Rate changed);
-  /// Submits a fraction of a second's work. Returns true once the whole run is submitted.
-  bool advance();
+  /// Submits a fraction of a second's work. Returns true once the whole run is submitted; its last batch is left open
+  /// for whatever follows.
+  bool advance() { return advance_to(program_.operations.size()); }
+  /// The same, but stops short of operation number `end`.
+  bool advance_to(size_t end);
+  /// The first operation that is not wholly submitted.
+  size_t next_operation() const { return operation_; }
   /// From 0 to 1, through the current run.
   double progress() const;
 
   Device& device() const { return device_; }
   const Program& program() const { return program_; }
   BufferView locate(const Location& location) const;
+  /// Fills `to` with a whole tensor, on the terms of `Device::download`.
+  void download(const Placement& tensor, std::span<std::byte> to) const;
 
  private:
   /// Submits the next tasks of the current launch, no more than a budget's worth, and returns what they cost.
@@ -54,8 +64,11 @@ class Executor {
   const Program& program_;
   std::vector<std::unique_ptr<LoadedKernel>> kernels_;
   std::vector<BufferView> weights_;
-  std::vector<BufferView> ports_;
-  std::unique_ptr<Buffer> arena_;
+  /// Each port's bands.
+  std::vector<std::vector<BufferView>> ports_;
+  std::vector<std::unique_ptr<Buffer>> arena_;
+  /// The current launch's, kept so that launching allocates nothing.
+  std::vector<BufferView> buffers_;
   Observer* observer_ = nullptr;
 
   /// The rarest rate whose results are not in the arena.
@@ -65,6 +78,7 @@ class Executor {
   int64_t task_ = 0;
   int64_t cost_done_ = 0;
   int64_t cost_total_ = 0;
+  int64_t batch_cost_ = 0;
 };
 
 }  // namespace sfumato::runtime

@@ -6,11 +6,13 @@ namespace sfumato::runtime {
 namespace {
 
 std::string print_location(const Program& program, const Location& location) {
-  switch (location.kind) {
-    case Location::Kind::Port: return program.ports[location.index].name;
-    case Location::Kind::Weight: return fmt::format("weight{}", location.index);
-    default: return fmt::format("arena[{}:{}]", location.index, location.index + location.bytes);
+  const auto [first, bytes] = location.band;
+  if (location.kind == Location::Kind::Weight) return fmt::format("weight{}", location.index);
+  if (location.kind == Location::Kind::Arena) {
+    return fmt::format("arena{}[{}:{}]", location.index, location.offset, location.offset + bytes);
   }
+  const Port& port = program.ports[location.index];
+  return port.bands.size() == 1 ? port.name : fmt::format("{}[{}:{}]", port.name, first, first + bytes);
 }
 
 }  // namespace

@@ -11,21 +11,34 @@
 
 namespace sfumato::runtime {
 
-/// Where a tensor lives while a program runs.
+/// A run of a tensor's bytes that is in one buffer. Most tensors are a single band. One that is too large for a buffer
+/// is several, in order, and neighbours may both hold the rows at their seam.
+struct Band {
+  uint64_t first = 0;
+  uint64_t bytes = 0;
+};
+
+/// Where a band lives while a program runs.
 struct Location {
   enum class Kind : uint8_t { Port, Weight, Arena };
 
   Kind kind = Kind::Arena;
-  /// Which port or weight, or the offset in the arena.
-  uint64_t index = 0;
-  uint64_t bytes = 0;
+  /// Which port, weight or buffer of the arena.
+  size_t index = 0;
+  Band band;
+  /// In the arena's buffer.
+  uint64_t offset = 0;
 };
+
+/// Where each of a tensor's bands lives.
+using Placement = std::vector<Location>;
 
 /// An input or an output. The caller owns its memory.
 struct Port {
   std::string name;
   Shape shape;
   DType dtype = DType::F32;
+  std::vector<Band> bands;
 
   uint64_t bytes() const { return shape.elements() * size_of(dtype); }
 };
@@ -45,8 +58,8 @@ struct Operation {
   /// Where in the model it is, such as `unet.conv_in`.
   std::string name;
   Rate rate = Rate::Step;
-  std::vector<Location> operands;
-  Location result;
+  std::vector<Placement> operands;
+  Placement result;
   std::vector<Launch> launches;
 };
 
@@ -56,6 +69,8 @@ struct Program {
   std::vector<std::string> kernel_names;
   std::vector<Port> ports;
   std::vector<WeightRecipe> weights;
+  /// The sizes of the buffers that hold everything else, and their sum.
+  std::vector<uint64_t> arena_buffers;
   uint64_t arena_bytes = 0;
   std::vector<Operation> operations;
 

@@ -231,7 +231,11 @@ Address Emitter::address_of(NodeId id, const Pixel& pixel, Value channel) {
     return graph_[id].op == Op::Weight ? index(value) : size(label(id) + axis, value);
   };
   const int64_t row = shape.width * shape.channels;
-  const Value image_offset = pixel.image * stride(".image_stride", shape.batch, shape.height * row);
+  Value image_offset = pixel.image * stride(".image_stride", shape.batch, shape.height * row);
+  if (problem_.target.is_gpu() && graph_[id].op != Op::Weight) {
+    image_offset =
+        image_offset - size(label(id) + ".origin", problem_.origins.contains(id) ? problem_.origins.at(id) : 0);
+  }
   if (pixel.is_flat()) return memory_of(id) + image_offset + pixel.x * shape.channels + channel;
   const Value y_offset = pixel.y * stride(".y_stride", shape.height, row);
   const Value x_offset = pixel.x * stride(".x_stride", shape.width, shape.channels);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -45,6 +46,8 @@ struct Problem {
   const target::Target& target;
   /// The part of the root to compute, if not all. It changes launches and never kernels. Only for GPUs.
   std::optional<Region> part;
+  /// For each tensor of which only a band is bound, the number of the band's first element. Likewise.
+  std::map<graph::NodeId, int64_t> origins;
 
   Region region() const { return part.value_or(Region{0, root().shape.batch, 0, root().shape.height}); }
   /// The region's pixels are adjacent, counting through batch, height and width.

@@ -29,6 +29,17 @@ bool all_finite(DType dtype, std::span<const std::byte> values) {
   return !has_full_exponent<uint16_t>(values, dtype == DType::F16 ? 0x7c00 : 0x7f80);
 }
 
+void check_finite(const TensorSource& source, const std::string& tensor, DType dtype,
+                  std::span<const std::byte> values) {
+  if (all_finite(dtype, values)) return;
+  const DType stored = source.info(tensor).dtype;
+  const bool narrowed = dtype == DType::F16 && size_of(stored) > 1 && stored != DType::F16;
+  fail(Fault::Input, "{} holds NaN or infinity{}", source.describe(tensor),
+       narrowed ? " as f16. Leave out --weights f16, and on a GPU add --precision f32; if this remains, the model is "
+                  "damaged"
+                : ": the model is damaged, often by a bad merge. Download it again, or use another");
+}
+
 /// Goes a few rows at a time, which compilers turn into vector shuffles.
 template <typename Word>
 void transpose(const std::byte* from, size_t rows, size_t columns, std::byte* to) {
@@ -58,31 +69,41 @@ std::span<std::byte> room(std::vector<std::byte>& memory, size_t bytes) {
 
 }  // namespace
 
-std::span<const std::byte> Packer::pack(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
-                                        int64_t rows) {
-  const int64_t row_bytes = recipe.columns * size_of(recipe.dtype);
+std::span<std::byte> Packer::read_rows(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
+                                       int64_t rows) {
+  const WeightRecipe::Cut cut = recipe.cut.value_or(WeightRecipe::Cut{.all_columns = recipe.columns});
+  const int64_t size = size_of(recipe.dtype);
+  const int64_t row_bytes = cut.all_columns * size;
   const std::span<std::byte> matrix = room(rows_, rows * row_bytes);
   // A table may have bad rows that no prompt uses.
   const bool is_all_used = recipe.panel != 0 || recipe.taps != 0 || recipe.rows == 1;
-  int64_t tensor_row = 0;
+  int64_t tensor_row = -cut.first_row;
   for (const std::string& tensor : recipe.tensors) {
-    const int64_t tensor_end = tensor_row + element_count(source.info(tensor).dims) / recipe.columns;
+    const int64_t tensor_end = tensor_row + element_count(source.info(tensor).dims) / cut.all_columns;
     const int64_t begin = std::max(first_row, tensor_row);
     const int64_t end = std::min(first_row + rows, tensor_end);
     if (begin < end) {
       const std::span<std::byte> part = matrix.subspan((begin - first_row) * row_bytes, (end - begin) * row_bytes);
-      read_converted(source, tensor, (begin - tensor_row) * recipe.columns, recipe.dtype, part);
-      if (is_all_used && !all_finite(recipe.dtype, part)) {
-        const bool narrowed = recipe.dtype == DType::F16 && size_of(source.info(tensor).dtype) > 1 &&
-                              source.info(tensor).dtype != DType::F16;
-        fail(Fault::Input, "{} holds NaN or infinity{}", source.describe(tensor),
-             narrowed ? " as f16. Leave out --weights f16; if this remains, the model is damaged"
-                      : ": the model is damaged, often by a bad merge. Download it again, or use another");
-      }
+      read_converted(source, tensor, (begin - tensor_row) * cut.all_columns, recipe.dtype, part);
+      if (is_all_used) check_finite(source, tensor, recipe.dtype, part);
     }
     tensor_row = tensor_end;
   }
-  ensure(tensor_row == recipe.rows, "'{}' does not have the shape of its recipe", recipe.tensors.front());
+  ensure(recipe.cut ? tensor_row >= recipe.rows : tensor_row == recipe.rows,
+         "'{}' does not have the shape of its recipe", recipe.tensors.front());
+  if (recipe.columns == cut.all_columns) return matrix;
+
+  const int64_t kept_bytes = recipe.columns * size;
+  for (int64_t row = 0; row < rows; ++row) {
+    std::memmove(&matrix[row * kept_bytes], &matrix[row * row_bytes + cut.first_column * size], kept_bytes);
+  }
+  return matrix.first(rows * kept_bytes);
+}
+
+std::span<const std::byte> Packer::pack(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
+                                        int64_t rows) {
+  const int64_t row_bytes = recipe.columns * size_of(recipe.dtype);
+  const std::span<std::byte> matrix = read_rows(source, recipe, first_row, rows);
   if (recipe.taps > 1) {
     const std::span<std::byte> filters = room(panels_, matrix.size());
     const auto reorder = size_of(recipe.dtype) == 2 ? put_taps_first<uint16_t> : put_taps_first<uint32_t>;

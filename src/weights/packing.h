@@ -17,6 +17,9 @@ class Packer {
                                   int64_t rows);
 
  private:
+  /// Row-major, and in the device's type.
+  std::span<std::byte> read_rows(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
+                                 int64_t rows);
   void read_converted(const TensorSource& source, const std::string& tensor, int64_t first_element, DType dtype,
                       std::span<std::byte> out);
 

@@ -1,55 +1,43 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "base/parallel.h"
-#include "base/tensor_source.h"
-#include "base/weight_recipe.h"
-#include "runtime/device.h"
-#include "weights/packing.h"
+#include "weights/loader.h"
 
 namespace sfumato::weights {
 
-/// Weights on a device. Each recipe is run once, a piece at a time as it streams from the file, and is then shared by
-/// every program that names it. Destroying the store frees them.
+/// Weights on a device. Each recipe is run once, and is then shared by every program that names it. Destroying the
+/// store frees them.
 class Store {
  public:
   Store(runtime::Device& device, const TensorSource& source, Workers& workers)
-      : device_(device), source_(source), workers_(workers) {}
+      : device_(device), loader_(device, source, workers) {}
 
+  /// The bytes that it has allocated.
+  uint64_t bytes() const { return bytes_; }
   /// The bytes that `request` would allocate.
   uint64_t missing_bytes(std::span<const WeightRecipe> recipes) const;
   /// Finds room for these weights and returns where, in order. They are there once `advance` has returned true.
   std::vector<runtime::BufferView> request(std::span<const WeightRecipe> recipes);
+  /// Where these weights are, in order. One that was never requested has no buffer.
+  std::vector<runtime::BufferView> find(std::span<const WeightRecipe> recipes) const;
   /// Loads for a fraction of a second. Returns true when nothing is left. Fails on a weight that is not finite.
   bool advance();
   /// From 0 to 1, through everything requested.
-  double progress() const;
+  double progress() const { return loader_.progress(); }
 
  private:
-  struct Piece {
-    const WeightRecipe* recipe;
-    int64_t first_row;
-    int64_t rows;
-    runtime::BufferView to;
-  };
-
-  uint64_t room_for(const WeightRecipe& recipe) const;
-  void queue_pieces(const WeightRecipe& recipe, runtime::BufferView to);
+  /// Without repeats, and in order.
+  std::vector<const WeightRecipe*> missing(std::span<const WeightRecipe> recipes) const;
 
   runtime::Device& device_;
-  const TensorSource& source_;
-  Workers& workers_;
+  Loader loader_;
   std::vector<std::unique_ptr<runtime::Buffer>> buffers_;
   std::map<WeightRecipe, runtime::BufferView> placed_;
-  std::deque<Piece> pending_;
-  std::vector<Packer> packers_;
-  uint64_t requested_bytes_ = 0;
-  uint64_t loaded_bytes_ = 0;
+  uint64_t bytes_ = 0;
 };
 
 }  // namespace sfumato::weights

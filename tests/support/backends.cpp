@@ -187,37 +187,51 @@ Loaded::Loaded(const Backend& backend, const Example& example, compiler::Compila
                                                  store.request(program.weights));
   while (!store.advance()) continue;
   for (const runtime::Port& port : program.ports) {
-    runtime::Buffer& buffer = *(ports_[port.name] = device_.allocate(port.bytes() + 2 * kGuardBytes));
-    device_.upload(std::vector(buffer.size(), kNaNByte), BufferView::of(buffer));
-    executor->bind(port.name, inside_guards(buffer));
+    std::vector<BufferView> bands;
+    for (const runtime::Band& band : port.bands) {
+      runtime::Buffer& buffer = *ports_[port.name].emplace_back(device_.allocate(band.bytes + 2 * kGuardBytes));
+      device_.upload(std::vector(buffer.size(), kNaNByte), BufferView::of(buffer));
+      bands.push_back(inside_guards(buffer));
+    }
+    executor->bind(port.name, bands);
   }
   for (const auto& [name, values] : example.inputs) set(name, values);
 }
 
+const runtime::Port& Loaded::port_named(const std::string& name) const {
+  return *std::ranges::find(compilation.program.ports, name, &runtime::Port::name);
+}
+
 void Loaded::set(const std::string& input, const std::vector<float>& values) {
-  const BufferView port = inside_guards(*ports_.at(input));
-  if (std::ranges::find(compilation.program.ports, input, &runtime::Port::name)->dtype == DType::I32) {
-    const std::vector<int32_t> ids(values.begin(), values.end());
-    device_.upload(std::as_bytes(std::span(ids)), port);
-  } else {
-    device_.upload(std::as_bytes(std::span(values)), port);
+  const runtime::Port& port = port_named(input);
+  const std::vector<int32_t> ids(values.begin(), port.dtype == DType::I32 ? values.end() : values.begin());
+  const std::span<const std::byte> bytes =
+      ids.empty() ? std::as_bytes(std::span(values)) : std::as_bytes(std::span(ids));
+  for (size_t index = 0; index < port.bands.size(); ++index) {
+    device_.upload(bytes.subspan(port.bands[index].first, port.bands[index].bytes),
+                   inside_guards(*ports_[input][index]));
   }
 }
 
 std::vector<float> Loaded::run(Rate changed) {
   executor->start(changed);
   while (!executor->advance()) continue;
-  for (const auto& [name, buffer] : ports_) {
-    for (const uint64_t offset : {uint64_t{0}, buffer->size() - kGuardBytes}) {
-      std::vector<std::byte> guard(kGuardBytes);
-      device_.download({buffer.get(), offset, kGuardBytes}, guard);
-      device_.wait();
-      ensure(guard == std::vector(kGuardBytes, kNaNByte), "a kernel wrote outside '{}'", name);
+  for (const auto& [name, buffers] : ports_) {
+    for (const std::unique_ptr<runtime::Buffer>& buffer : buffers) {
+      for (const uint64_t offset : {uint64_t{0}, buffer->size() - kGuardBytes}) {
+        std::vector<std::byte> guard(kGuardBytes);
+        device_.download({buffer.get(), offset, kGuardBytes}, guard);
+        device_.wait();
+        ensure(guard == std::vector(kGuardBytes, kNaNByte), "a kernel wrote outside '{}'", name);
+      }
     }
   }
-  const BufferView out = inside_guards(*ports_.at("out"));
-  std::vector<float> values(out.size / sizeof(float));
-  device_.download(out, std::as_writable_bytes(std::span(values)));
+  const runtime::Port& out = port_named("out");
+  std::vector<float> values(out.shape.elements());
+  for (size_t index = 0; index < out.bands.size(); ++index) {
+    device_.download(inside_guards(*ports_["out"][index]),
+                     std::as_writable_bytes(std::span(values)).subspan(out.bands[index].first, out.bands[index].bytes));
+  }
   device_.wait();
   return values;
 }

@@ -44,8 +44,11 @@ class Loaded {
   std::unique_ptr<runtime::Executor> executor;
 
  private:
+  const runtime::Port& port_named(const std::string& name) const;
+
   runtime::Device& device_;
-  std::map<std::string, std::unique_ptr<runtime::Buffer>> ports_;
+  /// A buffer for each band.
+  std::map<std::string, std::vector<std::unique_ptr<runtime::Buffer>>> ports_;
 };
 
 }  // namespace sfumato::test
