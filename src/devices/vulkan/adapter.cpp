@@ -81,6 +81,12 @@ int multiprocessors(const Questions& ask, Gpu::Kind kind) {
   return kind == Gpu::Kind::Discrete ? 16 : kind == Gpu::Kind::Integrated ? 3 : 1;
 }
 
+/// Vulkan does not tell. Intel's threads have 128 only in the least subgroups, which are the ones that atoms use.
+int registers_of(const Gpu& gpu, uint32_t vendor) {
+  if (gpu.kind == Gpu::Kind::Software) return 32;
+  return vendor == kNvidia || vendor == kAmd || !gpu.target.atoms.empty() ? 128 : 64;
+}
+
 /// Whether kernels can store f16, rounded to nearest.
 bool stores_halves(const Questions& ask) {
   const auto arithmetic = ask.features(
@@ -167,8 +173,6 @@ target::Target target_within(const Questions& ask, const VkPhysicalDevicePropert
 
   target::Target target = target::find_preset("vulkan").value();
   target.name = "vulkan:native";
-  // Other makers' GPUs share a smaller register file among their threads.
-  target.registers = properties.vendorID == kNvidia || properties.vendorID == kAmd ? 128 : 64;
   target.workers = multiprocessors(ask, kind);
   target.max_threads =
       static_cast<int>(std::min({limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0], 1024U}));
@@ -207,6 +211,7 @@ std::optional<Adapter> Adapter::examine(VkPhysicalDevice handle) {
   gpu.target = target_within(ask, properties, gpu.kind);
   examine_subgroups(ask, adapter);
   gpu.target.atoms = atoms_of(ask, adapter);
+  gpu.target.registers = registers_of(gpu, properties.vendorID);
   return adapter;
 }
 

@@ -93,7 +93,9 @@ void offer_attention(const Problem& problem, const Tiling& tiling, Cheapest<Flas
   const int copies = scores.reading_bytes() > 0 ? 2 : 1;
   for (const int shares : {1, 2, 3, 4, 8, 16, 64}) {
     const auto runs = static_cast<int>(ceil_div(width, shares * tiling.across * scores.run_columns()));
-    if (scores.rows_in_thread() * scores.lanes * (tiling.runs + copies * runs) > most_sums(problem.target)) continue;
+    const int sums = scores.rows_in_thread() * scores.lanes * (tiling.runs + copies * runs);
+    // The least tile is allowed to spill.
+    if (sums > most_sums(problem.target) && tiling.rows * tiling.runs * runs > 1) continue;
     for (const int64_t most_depth : {160, 80, 64, 48, 32, 16, 8}) {
       const FlashAttention schedule{tiling, runs, static_cast<int>(ceil_div(width, ceil_div(width, most_depth)))};
       if (!fits(problem, schedule)) continue;
