@@ -34,7 +34,8 @@ Benchmark bench(Session& session, const Request& request, bool profile) {
   runtime::Profiler profiler;
   Report report = session.generate(request, {}, [&](const compiler::Compilation&) { return &profiler; });
   const pipeline::Host& host = session.model().host;
-  const double peak = 2 * compiler::measure_peak(host.device, host.toolchain);
+  const double peak =
+      2 * compiler::measure_peak(host.device, host.toolchain, session.model().options.compiler.precision);
   return {std::move(report), Profile{peak, by_graph(profiler.kernels())}};
 }
 

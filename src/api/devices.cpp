@@ -1,41 +1,69 @@
 #include "api/devices.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 
+#include "api/back_ends.h"
+#include "api/device_choice.h"
+#include "api/engine.h"
 #include "base/error.h"
 #include "devices/cpu/cpu_device.h"
 #include "os/thread_pool.h"
+#include "target/shortfall.h"
 
 namespace sfumato::api {
 namespace {
 
-constexpr std::array<std::string_view, 4> kAbsentBackEnds = {"cuda", "vulkan", "metal", "webgpu"};
-constexpr std::string_view kAbsence = "this version of Sfumato has no such back end";
+class Lister {
+ public:
+  explicit Lister(const Facilities& facilities) : facilities_(facilities) {}
 
-std::string_view back_end_of(std::string_view name) { return name.substr(0, name.find(':')); }
-
-std::vector<std::string> runnable_targets() {
-  std::vector<std::string> names;
-  for (const target::Target& preset : target::presets()) {
-    if (devices::cpu_supports(preset)) names.push_back(preset.name);
+  DeviceList list() && {
+    const auto cpu = devices::open_cpu(workers_);
+    add({"cpu", cpu->description(), cpu->available_memory()}, cpu->target());
+    for (const GpuBackEnd& back_end : kGpuBackEnds) add_gpus(back_end);
+    return std::move(list_);
   }
-  return names;
-}
+
+ private:
+  void add_gpus(const GpuBackEnd& back_end) {
+    constexpr std::array kKinds{"discrete", "integrated", "software"};
+    try {
+      for (int index = 0; const devices::Gpu& gpu : facilities_.find_gpus(back_end.architecture)) {
+        add({.name = fmt::format("{}:{}", back_end.name, index++),
+             .description = gpu.name,
+             .available_memory = gpu.memory_bytes,
+             .kind = kKinds[static_cast<size_t>(gpu.kind)],
+             .driver = gpu.driver},
+            gpu.target);
+      }
+    } catch (const Error& error) {
+      list_.unavailable.push_back({std::string(back_end.name), error.what()});
+    }
+  }
+
+  void add(DeviceInfo device, const target::Target& target) {
+    try {
+      if (facilities_.open_compiler) facilities_.open_compiler(target, workers_, {});
+    } catch (const Error& error) {
+      list_.unavailable.push_back(
+          {device.name, fmt::format("{} Until then, {} can run only packages.", error.what(), device.description)});
+      return;
+    }
+    device.target = target.name;
+    device.targets = targets_within(target);
+    device.precision = arithmetic_of(target, precision_for(target, {}));
+    list_.usable.push_back(std::move(device));
+  }
+
+  const Facilities& facilities_;
+  os::ThreadPool workers_{os::usable_cores()};
+  DeviceList list_;
+};
 
 }  // namespace
 
-DeviceList list_devices() {
-  os::ThreadPool workers(os::usable_cores());
-  const auto cpu = devices::open_cpu(workers);
-  DeviceList list{
-      .usable = {{"cpu", cpu->description(), cpu->available_memory(), cpu->target().name, runnable_targets()}}};
-  for (const std::string_view name : kAbsentBackEnds)
-    list.unavailable.push_back({std::string(name), std::string(kAbsence)});
-  return list;
-}
+DeviceList list_devices(const Facilities& facilities) { return Lister(facilities).list(); }
 
 int thread_count(const DeviceOptions& options) {
   if (!options.threads) return os::usable_cores();
@@ -46,20 +74,24 @@ int thread_count(const DeviceOptions& options) {
 }
 
 std::unique_ptr<runtime::Device> open_device(const DeviceOptions& options, Workers& workers) {
-  const std::string& device = options.device;
-  if (std::ranges::count(kAbsentBackEnds, back_end_of(device)) > 0) {
-    fail(Fault::Environment, "--device {} is unavailable: {}. Use --device cpu.", device, kAbsence);
-  }
-  if (device != "auto" && device != "cpu" && device != "cpu:0") {
-    fail(Fault::Input, "--device '{}' is not a device. Use auto or cpu; `sfumato devices` lists them.", device);
-  }
+  return choose_device(options, {}, workers, {}, {});
+}
 
-  const std::string preset = options.target == "cpu" ? "" : options.target;
-  if (!preset.empty() && !target::find_preset(preset)) {
-    fail(Fault::Input, "--target '{}' is not one that Sfumato has. This machine runs cpu, {}.", preset,
-         fmt::join(runnable_targets(), ", "));
+std::vector<std::string> target_names() {
+  std::vector<std::string> names{"cpu"};
+  for (const auto* presets : {&target::presets(), &target::gpu_presets()}) {
+    for (const target::Target& preset : *presets) names.push_back(preset.name);
   }
-  return devices::open_cpu(workers, preset);
+  return names;
+}
+
+std::vector<std::string> targets_within(const target::Target& offered) {
+  std::vector<std::string> names;
+  for (const target::Target& preset : offered.is_gpu() ? target::gpu_presets() : target::presets()) {
+    if (shortfall(preset, offered).empty()) names.push_back(preset.name);
+  }
+  if (std::ranges::count(names, offered.name) == 0) names.push_back(offered.name);
+  return names;
 }
 
 }  // namespace sfumato::api

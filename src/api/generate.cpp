@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "api/destination.h"
+#include "api/model_files.h"
 #include "api/model_hash.h"
 #include "image/parameters.h"
 #include "image/png.h"
@@ -13,13 +14,6 @@ namespace sfumato::api {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// A file's name without its ending, or a folder's or a repository's. `found` is where `model` turned out to be.
-std::string model_name(const fs::path& model, const fs::path& found) {
-  std::error_code ignored;
-  if (!fs::is_directory(found, ignored)) return repair_utf8(model.stem().string());
-  return repair_utf8((fs::absolute(model, ignored) / "").lexically_normal().parent_path().filename().string());
-}
 
 image::Parameters parameters_of(const Options& options, const Options& found, const Request& request,
                                 const Settings& settings, uint64_t seed, const std::optional<std::string>& hash) {
@@ -46,13 +40,14 @@ image::Parameters parameters_of(const Options& options, const Options& found, co
 }  // namespace
 
 Generated generate_files(const Options& options, const Request& request, const fs::path& output,
-                         const Listener& listener, const std::function<void(const SavedImage&)>& saved) {
+                         const Listener& listener, const std::function<void(const SavedImage&)>& saved,
+                         const Facilities& facilities) {
   const auto start = std::chrono::steady_clock::now();
   check_limits(request);
   Destination destination(output, request.count);
   destination.check_spares(options.model);
   destination.check_spares(options.overrides.vae);
-  Session session(options, listener);
+  Session session(options, listener, facilities);
   const ModelHash hash(session.options().model);
 
   Generated result;

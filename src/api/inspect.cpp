@@ -5,7 +5,8 @@
 #include <set>
 
 #include "api/host_files.h"
-#include "api/locate.h"
+#include "api/model_files.h"
+#include "formats/safetensors.h"
 #include "image/png.h"
 
 namespace sfumato::api {
@@ -25,8 +26,10 @@ std::string head_counts(const checkpoint::UNetSpec& unet) {
 
 }  // namespace
 
-std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener) {
-  const std::string path = locate(name, hub::Parts::All, listener);
+std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener,
+                                                    const Facilities& facilities) {
+  if (const auto package = package_at(name)) return package->describe();
+  const std::string path = facilities.locate({.model = name}, listener).model;
   const HostFiles files;
   if (files.kind(path) == HostFiles::Kind::File) {
     if (const auto file = files.open(path); image::is_png(*file)) {
@@ -35,6 +38,13 @@ std::variant<Description, ImageDescription> inspect(const std::string& name, con
     }
   }
   return checkpoint::describe(files, path);
+}
+
+std::optional<PackageDescription> inspect_package(const std::string& name) {
+  const std::optional<package::Package> package = package_at(name);
+  if (!package) return std::nullopt;
+  const size_t kernels = formats::read_safetensors(package->open(package->manifest().kernel_file)).tensors.size();
+  return PackageDescription{package->manifest(), package->describe(), static_cast<int>(kernels)};
 }
 
 std::vector<KnownFact> facts_of(const checkpoint::ModelSpec& spec) {

@@ -5,12 +5,20 @@
 #include <variant>
 #include <vector>
 
+#include "api/facilities.h"
 #include "api/types.h"
 #include "checkpoint/description.h"
+#include "package/manifest.h"
 
 namespace sfumato::api {
 
 using checkpoint::Description;
+
+struct PackageDescription {
+  package::Manifest manifest;
+  Description model;
+  int kernels = 0;
+};
 
 struct ImageDescription {
   int width = 0;
@@ -21,7 +29,11 @@ struct ImageDescription {
 
 /// Says what a model, an adapter or a PNG file is, without reading weights or pixels. A model that is named on
 /// the hub is downloaded first.
-std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener = {});
+std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener = {},
+                                                    const Facilities& facilities = all_facilities());
+
+/// Nothing unless `name` is a package. To `inspect`, a package is just the model that it holds.
+std::optional<PackageDescription> inspect_package(const std::string& name);
 
 /// Something about a model that its tensors' shapes do not tell, and how it is known.
 struct KnownFact {

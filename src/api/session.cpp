@@ -5,47 +5,25 @@
 #include <utility>
 #include <vector>
 
+#include "api/cancellable_workers.h"
 #include "api/devices.h"
-#include "api/host_files.h"
-#include "api/locate.h"
+#include "api/engine.h"
+#include "api/model_files.h"
 #include "base/error.h"
-#include "os/environment.h"
-#include "os/file.h"
 #include "os/memory.h"
 #include "os/thread_pool.h"
 #include "pipeline/generation.h"
-#include "toolchain/toolchain.h"
 #include "unicode/database.h"
 
 namespace sfumato::api {
 namespace {
 
-namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 /// The program, LLVM, the graphs and the loader's buffers, which on a CPU come out of the device's memory.
 constexpr uint64_t kProcessBytes = uint64_t{192} << 20;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
-
-/// Workers that look for a cancellation before each task. One advance may build many kernels, and on a slow
-/// processor or disk any may take over a second.
-class CancellableWorkers final : public Workers {
- public:
-  CancellableWorkers(Workers& workers, const Listener& listener) : workers_(workers), listener_(listener) {}
-
-  int count() const override { return workers_.count(); }
-  void for_each(int64_t tasks, const Task& task) override {
-    workers_.for_each(tasks, [&](int64_t index, int worker) {
-      listener_.check_cancelled();
-      task(index, worker);
-    });
-  }
-
- private:
-  Workers& workers_;
-  const Listener& listener_;
-};
 
 /// Shares the time of each advance out among phases, steps and images.
 class Timekeeper {
@@ -91,28 +69,6 @@ class Timekeeper {
   Laps images_;
 };
 
-void make_dump_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error)
-    fail(Fault::Input, "--dump cannot make the folder {}: {}. Name another.", folder.string(), error.message());
-}
-
-Dump dump_into(const fs::path& folder, const Listener& listener) {
-  if (folder.empty()) return {};
-  make_dump_folder(folder);
-  return [folder, &listener](const std::string& file, const std::string& text) {
-    listener.check_cancelled();
-    make_dump_folder((folder / file).parent_path());
-    os::write_atomically(folder / file, std::as_bytes(std::span(text)), os::Flush::Lazily);
-  };
-}
-
-fs::path kernel_cache() {
-  const std::optional<fs::path> cache = os::cache_directory();
-  return cache ? *cache / "kernels" : fs::path();
-}
-
 void check_text(std::string_view flag, std::string_view text) {
   if (unicode::is_utf8(text)) return;
   fail(Fault::Input, "{} is not valid UTF-8. Set the terminal or script that gives it to UTF-8.", flag);
@@ -121,30 +77,28 @@ void check_text(std::string_view flag, std::string_view text) {
 }  // namespace
 
 struct Session::State {
-  State(const Options& asked, Listener given)
+  State(const Options& asked, Listener given, const Facilities& facilities)
       : listener(std::move(given)),
         pool(thread_count(asked.device)),
-        device(open_device(asked.device, cancellable)),
-        dump(dump_into(asked.dump, listener)),
-        options(locate(asked, listener)),
-        toolchain(toolchain::open_toolchain(device->target(), cancellable, {.cache = kernel_cache(), .dump = dump})),
-        model({*device, *toolchain, cancellable, unicode::database(), kProcessBytes},
-              checkpoint::open(HostFiles(), options.model, options.overrides),
-              {.compiler = {.weights = options.weights, .dump = dump}, .max_memory = options.max_memory}) {}
+        engine(asked, cancellable, listener, facilities),
+        options(facilities.locate(asked, listener)),
+        model({engine.device(), engine.toolchain(), cancellable, unicode::database(),
+               engine.device().target().is_gpu() ? 0 : kProcessBytes},
+              open_model(options, cancellable), engine.model_options()) {
+    if (engine.package()) engine.package()->check_serves(model.checkpoint.spec, asked.model);
+  }
 
   Listener listener;
   os::ThreadPool pool;
   CancellableWorkers cancellable{pool, listener};
-  std::unique_ptr<runtime::Device> device;
-  Dump dump;
+  Engine engine;
   /// After the device, so that a fault in its flags is found before a download.
   Options options;
-  std::unique_ptr<kernel::Toolchain> toolchain;
   pipeline::Model model;
 };
 
-Session::Session(const Options& options, Listener listener)
-    : state_(std::make_unique<State>(options, std::move(listener))) {}
+Session::Session(const Options& options, Listener listener, const Facilities& facilities)
+    : state_(std::make_unique<State>(options, std::move(listener), facilities)) {}
 
 Session::~Session() = default;
 
@@ -179,17 +133,19 @@ Report Session::generate(const Request& request, const Deliver& deliver, const p
     }
   }
 
-  const kernel::Toolchain::Counts kernels = state_->toolchain->counts();
+  const runtime::Device& device = state_->engine.device();
+  const kernel::Toolchain::Counts kernels = state_->engine.toolchain().counts();
   return {.request = request,
           .settings = generation.settings(),
           .spec = state_->model.checkpoint.spec,
-          .device = state_->device->description(),
-          .target = state_->device->target().name,
+          .device = device.description(),
+          .target = device.target().name,
           .threads = state_->pool.count(),
           .seconds = timekeeper.finish(),
           .kernels_compiled = kernels.compiled,
           .kernels_cached = kernels.cached,
-          .peak_memory_bytes = os::peak_resident_memory()};
+          .peak_memory_bytes = os::peak_resident_memory(),
+          .precision = arithmetic_of(device.target(), state_->model.options.compiler.precision)};
 }
 
 }  // namespace sfumato::api

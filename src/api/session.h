@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "api/facilities.h"
 #include "api/types.h"
 #include "pipeline/model.h"
 
@@ -32,14 +33,17 @@ struct Report {
   /// Distinct kernels, over the session so far.
   int kernels_compiled = 0;
   int kernels_cached = 0;
+  /// Of the process, which leaves out a GPU's own.
   uint64_t peak_memory_bytes = 0;
+  /// Of the arithmetic.
+  Precision precision = Precision::Single;
 };
 
 /// A model on a device. Opening one downloads it if need be, and reads only headers; the first request loads the
 /// weights, and later ones reuse them.
 class Session {
  public:
-  explicit Session(const Options& options, Listener listener = {});
+  explicit Session(const Options& options, Listener listener = {}, const Facilities& facilities = all_facilities());
   ~Session();
 
   using Deliver = std::function<void(const Image&, const Settings&)>;

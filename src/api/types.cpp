@@ -1,6 +1,7 @@
 #include "api/types.h"
 
 #include <random>
+#include <utility>
 
 #include "base/error.h"
 #include "unicode/database.h"
@@ -9,6 +10,10 @@ namespace sfumato::api {
 
 void Listener::check_cancelled() const {
   if (cancelled && cancelled()) fail(Fault::Interrupted, "Interrupted.");
+}
+
+void Listener::tell(Message::Kind kind, std::string text) const {
+  if (message) message({kind, std::move(text)});
 }
 
 std::string_view version() { return SFUMATO_VERSION; }

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/dtype.h"
+#include "base/precision.h"
 #include "checkpoint/checkpoint.h"
 #include "hub/listener.h"
 #include "pipeline/names.h"
@@ -39,23 +40,29 @@ inline constexpr int kMaxThreads = 1024;
 struct DeviceOptions {
   /// "auto", or a back end's name with an optional ":index".
   std::string device = "auto";
-  /// A narrower instruction set than the device's best, such as "cpu:x86-64-v3".
+  /// A preset that asks for less than the device has, such as "cpu:x86-64-v3" or "vulkan:f16".
   std::string target;
   /// By default, one for each core that the process may use.
   std::optional<int64_t> threads;
+  /// Whether a GPU must pass a short test before its first use.
+  bool self_test = true;
 };
 
 /// Which model to run, and how.
 struct Options {
-  /// A path, or a name on the hub; so is `overrides.vae`.
+  /// A path, or a name on the hub; so is `overrides.vae`. It may be a package, which then also gives the kernels.
   std::string model;
   Overrides overrides;
   DeviceOptions device;
-  /// By default, as stored.
+  /// By default as stored, or F16 at half precision.
   std::optional<DType> weights;
   std::optional<uint64_t> max_memory;
   /// A folder for the text of every compiler stage. Empty for none.
   std::filesystem::path dump;
+  /// Single or Half. By default, Half on a GPU.
+  std::optional<Precision> precision;
+  /// A package whose kernels are to be used, with a model of the architecture that it was built for.
+  std::string package;
 };
 
 /// How long work keeps in touch. Any of these may be left empty.
@@ -67,7 +74,11 @@ struct Listener {
   std::function<void(const Download&)> download;
 
   void check_cancelled() const;
+  void tell(Message::Kind kind, std::string text) const;
 };
+
+/// As `--precision` spells it.
+inline std::string_view flag_value(Precision precision) { return precision == Precision::Single ? "f32" : "f16"; }
 
 std::string_view version();
 /// A seed for a user who gave none: 32 bits, since torch's CPU generator reads no more.

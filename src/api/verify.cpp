@@ -1,5 +1,6 @@
 #include "api/verify.h"
 
+#include <algorithm>
 #include <deque>
 
 #include "pipeline/model.h"
@@ -21,7 +22,8 @@ class Recorder final : public runtime::Observer {
   void after_operation(const runtime::Executor& executor, size_t operation) override {
     listener_.check_cancelled();
     checker_.after_operation(executor, operation);
-    result_ = {result_.graph, checker_.checked(), checker_.worst_error(), checker_.first_mismatch()};
+    result_ = {result_.graph, checker_.checked(), checker_.worst_error(), checker_.first_mismatch(),
+               checker_.tolerance()};
     if (result_.mismatch) throw MismatchFound{result_};
   }
 
@@ -34,6 +36,12 @@ class Recorder final : public runtime::Observer {
 };
 
 }  // namespace
+
+double Verification::tolerance() const {
+  double widest = kTolerance;
+  for (const GraphCheck& check : graphs) widest = std::max(widest, check.tolerance);
+  return widest;
+}
 
 Verification verify(Session& session, Request request) {
   request.steps = 1;

@@ -15,15 +15,19 @@ struct GraphCheck {
   int operations = 0;
   double worst_error = 0;
   std::optional<compiler::Mismatch> mismatch;
+  /// The widest that applied to any of them. Rounding to 16 bits is no fault.
+  double tolerance = compiler::Checker::kTolerance;
 };
 
 struct Verification {
+  /// For f32.
   static constexpr double kTolerance = compiler::Checker::kTolerance;
 
   std::string device;
   /// In the order run. Checking stops at a mismatch, so only the last can have one.
   std::vector<GraphCheck> graphs;
 
+  double tolerance() const;
   bool passed() const { return graphs.empty() || !graphs.back().mismatch; }
 };
 

@@ -8,10 +8,14 @@
 namespace sfumato::checkpoint {
 namespace {
 
-/// Adds up tensors by part, keeping parts in the order in which they are announced.
+/// Adds up tensors by part, with the usual parts first.
 class Tally {
  public:
-  void announce(std::string_view part) { totals_for(part); }
+  Tally() {
+    for (const char* part : {"unet", "transformer", kTextEncoderNames[0], kTextEncoderNames[1], "vae", "ema"}) {
+      totals_for(part);
+    }
+  }
 
   void add(std::string_view part, const TensorInfo& tensor) {
     Totals& totals = totals_for(part);
@@ -63,9 +67,6 @@ std::string_view part_in_single_file(const Reading& reading, std::string_view te
 
 std::vector<PartSummary> summarize(const Reading& reading) {
   Tally tally;
-  for (const char* part : {"unet", "transformer", kTextEncoderNames[0], kTextEncoderNames[1], "vae", "ema"}) {
-    tally.announce(part);
-  }
   const auto add = [&](std::string_view part, std::string_view name, const formats::StoredTensor& tensor) {
     tally.add(name.ends_with("position_ids") ? "other" : part, tensor.info);
   };
@@ -84,6 +85,12 @@ std::vector<PartSummary> summarize(const Reading& reading) {
 std::string_view name_of(Kind kind) {
   constexpr std::array kNames{"model", "lora", "controlnet", "vae", "text-encoder", "embedding", "unknown"};
   return kNames[static_cast<size_t>(kind)];
+}
+
+std::vector<PartSummary> summarize_by_prefix(const formats::StoredTensors& tensors) {
+  Tally tally;
+  for (const auto& [name, tensor] : tensors) tally.add(name.substr(0, name.find('.')), tensor.info);
+  return std::move(tally).finish();
 }
 
 Description describe(const Files& files, const std::string& path, const Overrides& overrides) {

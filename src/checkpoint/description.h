@@ -9,6 +9,7 @@
 
 #include "base/dtype.h"
 #include "checkpoint/checkpoint.h"
+#include "formats/safetensors.h"
 
 namespace sfumato::checkpoint {
 
@@ -31,7 +32,7 @@ struct PartSummary {
 /// What a file or folder is, whether or not Sfumato can draw with it.
 struct Description {
   Kind kind = Kind::Unknown;
-  /// "safetensors" or "diffusers".
+  /// "safetensors", "diffusers" or "package".
   std::string format;
   /// A ModelSpec's family, or another such as "sd3" or "flux". For an adapter, the one it is for. May be empty.
   std::string family;
@@ -42,6 +43,9 @@ struct Description {
   /// The message that `open` would fail with, or empty.
   std::string problem;
 };
+
+/// For tensors that have their canonical names, which start with their part's.
+std::vector<PartSummary> summarize_by_prefix(const formats::StoredTensors& tensors);
 
 /// Fails only if the files cannot be read: missing, truncated, or not safetensors.
 Description describe(const Files& files, const std::string& path, const Overrides& overrides = {});

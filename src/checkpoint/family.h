@@ -33,6 +33,8 @@ constexpr std::optional<Family> family_with_context(int64_t width) {
 
 constexpr bool is_xl(Family family) { return family == Family::Sdxl || family == Family::Refiner; }
 
+constexpr int64_t kTurboSize = 512;
+
 constexpr int64_t sd2_native_size(Prediction prediction) { return prediction == Prediction::Velocity ? 768 : 512; }
 
 }  // namespace sfumato::checkpoint

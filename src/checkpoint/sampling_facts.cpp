@@ -185,7 +185,7 @@ std::optional<int64_t> side_of_resolution(std::string_view resolution) {
 }
 
 Fact<int64_t> decide_native_size(const ModelSpec& spec, Family family, const Sources& sources) {
-  Fact<int64_t> turbo{512, spec.preset.reason};
+  Fact<int64_t> turbo{kTurboSize, spec.preset.reason};
   const bool is_turbo = spec.preset.value == Preset::Turbo;
   if (is_turbo && turbo.reason.evidence == Evidence::Flag) return turbo;
   if (const auto size = configured_size(spec, sources.unet.config)) return {*size, sources.unet.config.reason()};

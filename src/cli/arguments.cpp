@@ -7,9 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "api/devices.h"
 #include "base/error.h"
 #include "cli/completion.h"
 #include "cli/values.h"
+#include "os/environment.h"
 
 namespace sfumato::cli {
 namespace {
@@ -61,6 +63,7 @@ class Parser {
     add_text("-o,--output", "PATH", result_.output, "A PNG file, or a folder for numbered ones. Default: this folder");
     add_integer("--count", request_.count, "Images in all; image i uses seed + i. Default: 1");
     add_device_flags();
+    add_self_test_flag();
 
     add_command(Command::Inspect, "inspect", "Say what a model, adapter or generated image is, and how that is known",
                 "Examples:\n  sfumato inspect model.safetensors\n  sfumato inspect fox.png --json");
@@ -77,6 +80,7 @@ class Parser {
     add_picture_flags();
     add_sampling_flags("Default: 3");
     add_device_flags();
+    add_self_test_flag();
     command_->add_flag("--profile", result_.profile, "List each kernel's time and share of the device's peak");
 
     add_command(Command::Verify, "verify", "Check a model's kernels one by one against the reference",
@@ -93,6 +97,7 @@ class Parser {
 
   Arguments parse(int argc, const char* const* argv) && {
     request_.prompt = kSamplePrompt;
+    options_.device.device = lower_case(os::environment_variable("SFUMATO_DEVICE").value_or("auto"));
     try {
       app_.parse(words_from_last(argc, argv));
     } catch (const CLI::CallForVersion& version) {
@@ -130,6 +135,8 @@ class Parser {
     if (!request_.schedule) request_.schedule = samplers_schedule_;
     result_.picked_seed = !seed_ && result_.command == Command::Generate;
     request_.seed = result_.picked_seed ? api::pick_seed() : seed_.value_or(0);
+    // This is how to learn more about a GPU that fails its self-test.
+    if (result_.command == Command::Verify) options_.device.self_test = false;
     if (result_.command == Command::Bench) {
       request_.steps = request_.steps.value_or(kBenchSteps);
       request_.count = std::max<int64_t>(request_.batch_size, 1);
@@ -239,19 +246,28 @@ class Parser {
 
   void add_device_flags() {
     command_->option_defaults()->group("Device");
-    add_choice("--device", {"auto", "cpu"}, "",
+    add_choice("--device", {"auto", "cpu", "cuda", "vulkan", "metal", "webgpu"},
+               ", with an optional :index. Default: $SFUMATO_DEVICE, else auto",
                [this](auto&, auto& text) { options_.device.device = lower_case(text); });
-    add("--target", "NAME", "A narrower instruction set, such as cpu:x86-64-v3",
-        [this](auto&, auto& text) { options_.device.target = lower_case(text); });
+    choices_[add("--target", "NAME", "A preset that asks for less than the device has; `devices` lists them",
+                 [this](auto&, auto& text) { options_.device.target = lower_case(text); })] = api::target_names();
     add_integer("--threads", options_.device.threads, "Default: one for each usable core");
-    add("--precision", "f32", "The arithmetic", [](auto& flag, auto& text) { parse_choice(flag, text, {"f32"}); });
-    add("--weights", "f32|f16|bf16", "How weights are held. Default: as stored", [this](auto& flag, auto& text) {
-      constexpr std::array kTypes = {DType::F32, DType::F16, DType::BF16};
-      options_.weights = kTypes[parse_choice(flag, text, {"f32", "f16", "bf16"})];
+    add("--precision", "f32|f16", "The arithmetic. Default: f16 where a GPU has it", [this](auto& flag, auto& text) {
+      options_.precision = parse_choice(flag, text, {"f32", "f16"}) == 0 ? Precision::Single : Precision::Half;
     });
+    add("--weights", "f32|f16|bf16", "How weights are held. Default: as stored; f16 on a GPU",
+        [this](auto& flag, auto& text) {
+          constexpr std::array kTypes = {DType::F32, DType::F16, DType::BF16};
+          options_.weights = kTypes[parse_choice(flag, text, {"f32", "f16", "bf16"})];
+        });
     add("--max-memory", "SIZE", "Plan within this much, such as 2.5G",
         [this](auto& flag, auto& text) { options_.max_memory = parse_bytes(flag, text); });
     add_text("--dump", "DIR", options_.dump, "Write the IR after each pass, and each kernel's source");
+  }
+
+  void add_self_test_flag() {
+    command_->add_flag_callback(
+        "--no-self-test", [this] { options_.device.self_test = false; }, "Use a GPU without testing it first");
   }
 
   Arguments result_;

@@ -59,7 +59,7 @@ class Commands {
     const auto& mismatch = *verification.graphs.back().mismatch;
     fail(Fault::Environment,
          "{} is the first operation that differs from the reference: {} gave {:.7g} where {:.7g} was expected. Try "
-         "another --target, and please report this with the output of `sfumato devices`.",
+         "another --target or --precision, and please report this with the output of `sfumato devices`.",
          mismatch.operation, mismatch.kernels, mismatch.actual, mismatch.expected);
   }
 

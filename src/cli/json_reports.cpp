@@ -37,6 +37,7 @@ Json json_of(const api::Report& report) {
       {"batch_size", settings.batch_size},
       {"device", report.device},
       {"target", report.target},
+      {"precision", api::flag_value(report.precision)},
       {"threads", report.threads},
       {"kernels_compiled", report.kernels_compiled},
       {"kernels_cached", report.kernels_cached},
@@ -117,6 +118,9 @@ std::string as_json(const api::DeviceList& devices) {
   const auto usable = [](const api::DeviceInfo& device) -> Json {
     return {{"name", device.name},
             {"description", device.description},
+            {"kind", device.kind},
+            {"driver", device.driver.empty() ? Json() : Json(device.driver)},
+            {"precision", api::flag_value(device.precision)},
             {"available_memory_bytes", device.available_memory},
             {"target", device.target},
             {"targets", device.targets}};
@@ -140,7 +144,7 @@ std::string as_json(const api::Verification& verification) {
   };
   Json json = {{"passed", verification.passed()},
                {"device", verification.device},
-               {"tolerance", api::Verification::kTolerance},
+               {"tolerance", verification.tolerance()},
                {"graphs", array_of(verification.graphs, graph_of)},
                {"mismatch", nullptr}};
   if (!verification.passed()) {

@@ -102,8 +102,14 @@ std::string as_text(const api::ImageDescription& image) {
 std::string as_text(const api::DeviceList& devices) {
   Fields fields;
   for (const api::DeviceInfo& device : devices.usable) {
-    fields.add(device.name, "{}, {} available", device.description, format_bytes(device.available_memory));
-    fields.add("", "targets: {}; the default is {}", fmt::join(device.targets, ", "), device.target);
+    if (device.kind == "cpu") {
+      fields.add(device.name, "{}, {} available", device.description, format_bytes(device.available_memory));
+    } else {
+      fields.add(device.name, "{} ({}), {}, driver {}", device.description, device.kind,
+                 format_bytes(device.available_memory), device.driver);
+    }
+    fields.add("", "targets: {}; the default is {}, in {}", fmt::join(device.targets, ", "), device.target,
+               api::flag_value(device.precision));
   }
   for (const auto& [name, reason] : devices.unavailable) fields.add(name, "unavailable: {}", reason);
   return fields.text();
@@ -114,6 +120,7 @@ std::string as_text(const api::Benchmark& benchmark) {
   const api::Seconds& seconds = report.seconds;
   Fields fields;
   fields.add("device", "{}", report.device);
+  fields.add("target", "{}, in {}", report.target, api::flag_value(report.precision));
   fields.add("request", "{}, {}, batch of {}", report.spec.family, describe(report), report.settings.batch_size);
   fields.add("compile", "{:.3f} s ({} kernels compiled, {} cached)", seconds.compile, report.kernels_compiled,
              report.kernels_cached);
@@ -140,7 +147,7 @@ std::string as_text(const api::Verification& verification) {
     fields.add(check.graph, "{} checked, worst error {:.1e}", counted(check.operations, "operation"),
                check.worst_error);
   }
-  const std::string verdict = fmt::format("Every operation is within {} of the reference.\n", verification.kTolerance);
+  const std::string verdict = fmt::format("Every operation is within {} of the reference.\n", verification.tolerance());
   return fields.text() + (verification.passed() ? verdict : "");
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/checker.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -48,22 +49,31 @@ double tolerance_of(const graph::Graph& graph, const graph::Fusion& fusion) {
 }  // namespace
 
 void Checker::after_operation(const runtime::Executor& executor, size_t operation) {
+  const graph::Fusion& fusion = compilation_.fusions[operation];
+  const runtime::Operation& ran = compilation_.program.operations[operation];
+  const auto value_of = [&](graph::NodeId id) {
+    const size_t index = std::ranges::find(fusion.operands, id) - fusion.operands.begin();
+    return read_back(executor, id == fusion.root ? ran.result : ran.operands[index], compilation_.graph[id]);
+  };
+  check(operation, value_of, Coverage::Sample);
+}
+
+void Checker::check(size_t operation, const Values& value_of, Coverage coverage) {
   const graph::Graph& graph = compilation_.graph;
   const graph::Fusion& fusion = compilation_.fusions[operation];
   const runtime::Operation& ran = compilation_.program.operations[operation];
   // Weights come from the file instead, so that their packing is checked too.
   graph::Interpreter reference(graph, weights_);
-  for (size_t index = 0; index < fusion.operands.size(); ++index) {
-    const graph::Node& operand = graph[fusion.operands[index]];
-    if (operand.op == graph::Op::Weight) continue;
-    reference.bind(fusion.operands[index], read_back(executor, ran.operands[index], operand));
+  for (const graph::NodeId operand : fusion.operands) {
+    if (graph[operand].op != graph::Op::Weight) reference.bind(operand, value_of(operand));
   }
 
   const Shape& shape = graph[fusion.root].shape;
-  const std::vector<float> result = read_back(executor, ran.result, graph[fusion.root]);
+  const std::vector<float> result = value_of(fusion.root);
   Mismatch worst{.operation = ran.name};
   double squares = 0;
-  const std::set<int64_t> pixels = sample_pixels(graph[fusion.root], ran.result, operation);
+  std::set<int64_t> pixels = sample_pixels(graph[fusion.root], ran.result, operation);
+  for (int64_t pixel = 0; coverage == Coverage::Whole && pixel < shape.pixels(); ++pixel) pixels.insert(pixel);
   for (const int64_t pixel : pixels) {
     const std::span<const float> expected = reference.pixel(fusion.root, pixel);
     for (int64_t c = 0; c < shape.channels; ++c) {
@@ -79,6 +89,7 @@ void Checker::after_operation(const runtime::Executor& executor, size_t operatio
   worst.error /= std::max(std::sqrt(squares / static_cast<double>(pixels.size() * shape.channels)), 1e-30);
 
   ++checked_;
+  tolerance_ = std::max(tolerance_, tolerance_of(graph, fusion));
   worst_error_ = std::max(worst_error_, worst.error);
   if (worst.error <= tolerance_of(graph, fusion) || first_mismatch_) return;
   std::set<int> named;

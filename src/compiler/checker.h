@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/tensor_source.h"
 #include "compiler/compiler.h"
@@ -30,6 +32,14 @@ class Checker final : public runtime::Observer {
 
   void after_operation(const runtime::Executor& executor, size_t operation) override;
 
+  /// For a caller that has read the values back itself: those of the operation's result, and of its operands but for
+  /// weights.
+  using Values = std::function<std::vector<float>(graph::NodeId)>;
+  enum class Coverage : uint8_t { Sample, Whole };
+  void check(size_t operation, const Values& value_of, Coverage coverage);
+
+  /// The widest that any operation was allowed, since 16-bit ones get more.
+  double tolerance() const { return tolerance_; }
   int checked() const { return checked_; }
   double worst_error() const { return worst_error_; }
   const std::optional<Mismatch>& first_mismatch() const { return first_mismatch_; }
@@ -37,6 +47,7 @@ class Checker final : public runtime::Observer {
  private:
   const Compilation& compilation_;
   const TensorSource& weights_;
+  double tolerance_ = kTolerance;
   int checked_ = 0;
   double worst_error_ = 0;
   std::optional<Mismatch> first_mismatch_;

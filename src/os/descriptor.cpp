@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <random>
 #include <system_error>
 
 #include "base/error.h"
@@ -38,6 +39,11 @@ Advice advice_for(int error) {
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+std::filesystem::path temporary_name_beside(const std::filesystem::path& path) {
+  std::random_device random;
+  return path.parent_path() / fmt::format(".sfumato-{:08x}{:08x}.part", random(), random());
 }
 
 void fail_on_file(std::string_view verb, const std::filesystem::path& path, int error) {

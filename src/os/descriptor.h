@@ -25,6 +25,9 @@ class Descriptor {
   int number_;
 };
 
+/// A hidden name in the same folder, for what is not finished.
+std::filesystem::path temporary_name_beside(const std::filesystem::path& path);
+
 /// Fails with "cannot `verb` `path`", what the `errno` value `error` means, and what to do about it.
 [[noreturn]] void fail_on_file(std::string_view verb, const std::filesystem::path& path, int error);
 

@@ -21,4 +21,11 @@ std::optional<std::filesystem::path> cache_directory() {
   return std::nullopt;
 }
 
+std::optional<std::filesystem::path> program_directory() {
+  std::error_code error;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (error) return std::nullopt;
+  return program.parent_path();
+}
+
 }  // namespace sfumato::os

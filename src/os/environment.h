@@ -13,4 +13,7 @@ std::optional<std::string> environment_variable(const std::string& name);
 /// Nothing if the user has no home.
 std::optional<std::filesystem::path> cache_directory();
 
+/// The folder that holds the running program, with links followed. Nothing if the system does not say.
+std::optional<std::filesystem::path> program_directory();
+
 }  // namespace sfumato::os

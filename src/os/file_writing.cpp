@@ -4,7 +4,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <random>
 
 #include "base/error.h"
 #include "os/descriptor.h"
@@ -39,11 +38,6 @@ fs::path follow_links(fs::path path) {
     path = path.parent_path() / target;
   }
   return path;
-}
-
-fs::path temporary_name_beside(const fs::path& path) {
-  std::random_device random;
-  return path.parent_path() / fmt::format(".sfumato-{:08x}{:08x}.part", random(), random());
 }
 
 }  // namespace

@@ -3,15 +3,14 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
-#include <cstdlib>
 #include <set>
 
 #include "api/destination.h"
 #include "api/host_files.h"
 #include "api/verify.h"
 #include "pipeline/generation.h"
-#include "seeded_model.h"
 #include "support/fails.h"
+#include "support/pictures.h"
 #include "support/temp_folder.h"
 
 namespace sfumato::api {
@@ -23,13 +22,8 @@ using testing::HasSubstr;
 using testing::Pair;
 using Pictures = std::vector<std::vector<uint8_t>>;
 
-/// A small model, and a kernel cache that all the tests share.
 Options small_model(const std::string& name = "small-sd1") {
-  static const test::TempFolder folder;
-  setenv("SFUMATO_CACHE", (folder / "cache").c_str(), 1);
-  const std::filesystem::path path = folder / (name + ".safetensors");
-  if (!exists(path)) seeded::write_single_file(name, path);
-  return {.model = path};
+  return {.model = test::seeded_model(name), .device = {.device = "cpu"}};
 }
 
 /// Euler a, so that noise is drawn at every step.

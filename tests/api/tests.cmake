@@ -1,1 +1,1 @@
-target_link_libraries(test_api PRIVATE sfumato_seeded)
+target_link_libraries(test_api PRIVATE test_pictures)

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -8,6 +7,7 @@
 #include "cli/user.h"
 #include "image/png.h"
 #include "os/file.h"
+#include "support/psnr.h"
 
 namespace sfumato::test {
 namespace {
@@ -20,13 +20,6 @@ using testing::HasSubstr;
 using testing::Not;
 
 const fs::path kPictures = fs::path(SFUMATO_TEST_DIR) / "oracle" / "pictures";
-
-double psnr(const std::vector<uint8_t>& a, const std::vector<uint8_t>& b) {
-  if (a.size() != b.size()) return 0;
-  double squares = 0;
-  for (size_t i = 0; i < a.size(); ++i) squares += (a[i] - b[i]) * (a[i] - b[i]);
-  return 10 * std::log10(255.0 * 255 * a.size() / squares);
-}
 
 class Commands : public User {
  protected:

@@ -137,16 +137,17 @@ TEST_F(Failures, ASizeThatCannotFit) {
 
 TEST_F(Failures, BadFlags) {
   const Words bad[] = {
-      {"--width", "8193"},    {"--height", "0"},      {"--width", "12.5"},     {"--steps", "99999999999999999999"},
-      {"--steps", "-3"},      {"--cfg-scale", "7,5"}, {"--cfg-scale", "nan"},  {"--seed", "-2"},
-      {"--count", "0"},       {"--batch-size", "65"}, {"--clip-skip", "99"},   {"--sampler", "heun"},
-      {"--schedule", "beta"}, {"--rng", "mps"},       {"--prediction", "x0"},  {"--preset", "lcm"},
-      {"--weights", "q3"},    {"--precision", "f16"}, {"--threads", "0"},      {"--max-memory", "lots"},
-      {"--device", "tpu"},    {"--device", "cpu:1"},  {"--target", "cpu:z80"}, {"--colour"},
+      {"--width", "8193"},    {"--height", "0"},       {"--width", "12.5"},     {"--steps", "99999999999999999999"},
+      {"--steps", "-3"},      {"--cfg-scale", "7,5"},  {"--cfg-scale", "nan"},  {"--seed", "-2"},
+      {"--count", "0"},       {"--batch-size", "65"},  {"--clip-skip", "99"},   {"--sampler", "heun"},
+      {"--schedule", "beta"}, {"--rng", "mps"},        {"--prediction", "x0"},  {"--preset", "lcm"},
+      {"--weights", "q3"},    {"--precision", "f16"},  {"--threads", "0"},      {"--max-memory", "lots"},
+      {"--device", "tpu"},    {"--device", "cpu:1"},   {"--target", "cpu:z80"}, {"--colour"},
+      {"--device", "cuda:x"}, {"--device", "vulkan:"}, {"--target", "tpu"},     {"--target", "vulkan"},
   };
   for (const Words& flag : bad) refused(generate() + flag, flag);
   refused(generate() + Words{"-p", "caf\xE9"}, {"--prompt", "UTF-8"});
-  refused(generate() + Words{"--device", "cuda:0"}, {"--device cuda:0", "--device cpu"}, kEnvironment);
+  refused(generate() + Words{"--device", "metal:99"}, {"--device metal:99"}, kEnvironment);
   refused({"generate", "-p", "a fox"}, {"--model"});
   refused({"generate", "-m", model()}, {"--prompt"});
   refused(generate() + Words{"-p", "a", "red", "fox"}, {"'red' was not expected", "quotes"});

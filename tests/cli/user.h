@@ -41,7 +41,7 @@ class User : public testing::Test {
 
   Command command(const Words& words) const {
     return {.arguments = Words{SFUMATO_PROGRAM} + words,
-            .environment = {{"SFUMATO_CACHE", cache}, {"TERM", "xterm"}},
+            .environment = {{"SFUMATO_CACHE", cache}, {"SFUMATO_DEVICE", "cpu"}, {"TERM", "xterm"}},
             .directory = here.path()};
   }
 

@@ -60,10 +60,6 @@ class CpuDevice final : public runtime::Device {
   CpuDevice(Workers& workers, target::Target target)
       : workers_(workers), target_(std::move(target)), scratch_(workers.count()) {
     target_.workers = workers.count();
-    // Beyond these, larger blocks gain nothing and smaller ones only lose.
-    if (const int64_t cache = os::core_cache_bytes(); cache > 0) {
-      target_.core_cache_bytes = std::clamp<int64_t>(cache, 512 << 10, 2 << 20);
-    }
   }
 
   std::string description() const override {
@@ -108,6 +104,14 @@ class CpuDevice final : public runtime::Device {
   std::vector<os::Pages> scratch_;
 };
 
+target::Target with_our_cache(target::Target preset) {
+  // Beyond these, larger blocks gain nothing and smaller ones only lose.
+  if (const int64_t cache = os::core_cache_bytes(); cache > 0) {
+    preset.core_cache_bytes = std::clamp<int64_t>(cache, 512 << 10, 2 << 20);
+  }
+  return preset;
+}
+
 target::Target best_preset() {
   // Presets go from narrow to wide.
   const std::vector<target::Target>& all = target::presets();
@@ -119,12 +123,13 @@ target::Target best_preset() {
 }  // namespace
 
 bool cpu_supports(const target::Target& preset) {
+  if (preset.is_gpu()) return false;
   const int level = os::x86_level();
   return preset.architecture == target::Architecture::X86_64 ? preset.level <= level : level == 0;
 }
 
 std::unique_ptr<runtime::Device> open_cpu(Workers& workers, std::string_view preset) {
-  if (preset.empty() || preset == "cpu") return std::make_unique<CpuDevice>(workers, best_preset());
+  if (preset.empty() || preset == "cpu") return open_cpu_as(workers, with_our_cache(best_preset()));
   const std::optional<target::Target> chosen = target::find_preset(preset);
   if (!chosen || !cpu_supports(*chosen)) {
     std::string usable = "cpu";
@@ -132,7 +137,12 @@ std::unique_ptr<runtime::Device> open_cpu(Workers& workers, std::string_view pre
     fail(chosen ? Fault::Environment : Fault::Input, "--target {}: {}. Use one of: {}", preset,
          chosen ? "this processor lacks its instructions" : "there is no such target", usable);
   }
-  return std::make_unique<CpuDevice>(workers, *chosen);
+  return open_cpu_as(workers, with_our_cache(*chosen));
+}
+
+std::unique_ptr<runtime::Device> open_cpu_as(Workers& workers, const target::Target& target) {
+  ensure(cpu_supports(target), "this processor cannot run {}", target.name);
+  return std::make_unique<CpuDevice>(workers, target);
 }
 
 }  // namespace sfumato::devices

@@ -12,6 +12,9 @@ namespace sfumato::devices {
 /// that it has, such as `cpu:x86-64-v3`; one that it lacks is refused.
 std::unique_ptr<runtime::Device> open_cpu(Workers& workers, std::string_view preset = {});
 
+/// For kernels that are compiled already, whose blocks are sized for the target's cache rather than this processor's.
+std::unique_ptr<runtime::Device> open_cpu_as(Workers& workers, const target::Target& target);
+
 /// Whether this machine can run the preset's kernels.
 bool cpu_supports(const target::Target& preset);
 

@@ -1,0 +1,135 @@
+#include "api/engine.h"
+
+#include <utility>
+
+#include "api/device_choice.h"
+#include "api/model_files.h"
+#include "api/verdicts.h"
+#include "base/error.h"
+#include "kernel/kernel.h"
+#include "package/kernels.h"
+#include "selftest/self_test.h"
+
+namespace sfumato::api {
+namespace {
+
+using Toolchain = std::unique_ptr<kernel::Toolchain>;
+
+void check_agrees(const package::Package& package, std::string_view flag, std::string_view given,
+                  std::string_view built) {
+  if (given == built) return;
+  fail(Fault::Input, "{0} {1} does not suit {2}, a package built with {0} {3}. Leave it out, or build another package.",
+       flag, given, package.folder(), built);
+}
+
+void check_flags_suit(const package::Package& package, const Options& options) {
+  const package::Manifest& manifest = package.manifest();
+  const std::string& target = options.device.target;
+  if (!target.empty() && (target != "cpu" || manifest.target.is_gpu())) {
+    check_agrees(package, "--target", target, manifest.target.name);
+  }
+  if (options.precision) {
+    check_agrees(package, "--precision", flag_value(*options.precision), flag_value(manifest.precision));
+  }
+  if (options.weights) check_agrees(package, "--weights", name_of(*options.weights), name_of(manifest.weights));
+}
+
+}  // namespace
+
+Precision precision_for(const target::Target& target, std::optional<Precision> asked) {
+  if (target.is_gpu()) return asked.value_or(Precision::Half);
+  if (asked.value_or(Precision::Single) == Precision::Single) return Precision::Single;
+  fail(Fault::Input, "--precision f16 is for GPUs, and this runs on a CPU. Use --precision f32, or a GPU.");
+}
+
+Precision arithmetic_of(const target::Target& target, Precision precision) {
+  return target.stores_halves ? precision : Precision::Single;
+}
+
+Engine::Engine(const Options& options, Workers& workers, const Listener& listener, Facilities facilities)
+    : workers_(workers),
+      listener_(listener),
+      facilities_(std::move(facilities)),
+      package_(find_package(options)),
+      model_options_{.compiler = {.weights = options.weights}, .max_memory = options.max_memory} {
+  compiler::Options& compiler = model_options_.compiler;
+  std::optional<Precision> precision = options.precision;
+  DeviceNeeds needs{.examine = [&](const devices::Gpu& gpu, runtime::Device& device) {
+    // A GPU is of no use without its compiler, even if it passed its test before.
+    if (!package_) open_compiler(device.target(), {});
+    if (options.device.self_test) self_test(gpu, device, precision_for(device.target(), precision));
+  }};
+  if (package_) {
+    check_flags_suit(*package_, options);
+    const package::Manifest& manifest = package_->manifest();
+    needs.target = manifest.target;
+    needs.package = package_->folder();
+    precision = manifest.precision;
+    compiler.weights = manifest.weights;
+  } else if (!facilities_.open_compiler) {
+    fail(Fault::Input, "this program has no compiler, so it needs a package's kernels. Name one with --package.");
+  }
+  device_ = choose_device(options.device, needs, workers, listener, facilities_);
+
+  const target::Target& target = device_->target();
+  compiler.precision = precision_for(target, precision);
+  if (options.precision && arithmetic_of(target, compiler.precision) != compiler.precision) {
+    listener.tell(Message::Kind::Warning,
+                  fmt::format("{} cannot store f16, so --precision f16 narrows only the weights.", target.name));
+  }
+  compiler.dump = dump_into(options.dump, listener);
+  toolchain_ = open_kernels(target, compiler.dump);
+}
+
+Toolchain Engine::open_kernels(const target::Target& target, const Dump& dump) {
+  if (!package_) return open_compiler(target, dump);
+  return std::make_unique<package::StoredKernels>(
+      *package_, workers_, [this, dump](const kernel::Kernel& missing) { return stand_in_for_package(missing, dump); });
+}
+
+Toolchain Engine::open_compiler(const target::Target& target, const Dump& dump) const {
+  return facilities_.open_compiler(target, workers_, {.cache = kernel_cache(), .dump = dump});
+}
+
+Toolchain Engine::stand_in_for_package(const kernel::Kernel& missing, const Dump& dump) {
+  const package::Manifest& manifest = package_->manifest();
+  const std::string lack = fmt::format("{}, which Sfumato {} built for {}, lacks the kernel {}", package_->folder(),
+                                       manifest.made_by, manifest.model_name, missing.name);
+  const std::string fix = fmt::format("use the package's own {}, or build a package for this model with this Sfumato",
+                                      package::kRunnerName);
+  if (!facilities_.open_compiler) fail(Fault::Input, "{}, and this program has no compiler: {}.", lack, fix);
+
+  Toolchain compiler;
+  try {
+    compiler = open_compiler(manifest.target, dump);
+  } catch (const Error& error) {
+    fail(error.fault(), "{}, and {} Or {}.", lack, error.what(), fix);
+  }
+  if (!std::exchange(told_of_compiling_, true)) {
+    listener_.tell(Message::Kind::Note, fmt::format("{}, so what it lacks is compiled. To avoid that, {}.", lack, fix));
+  }
+  return compiler;
+}
+
+void Engine::self_test(const devices::Gpu& gpu, runtime::Device& device, Precision precision) {
+  const target::Target& target = device.target();
+  const std::optional<DType> weights = model_options_.compiler.weights;
+  const std::string subject =
+      fmt::format("Self-test of Sfumato {}\n{}\n{}\nprecision {}, weights {}\n{}", version(), gpu.name, gpu.driver,
+                  flag_value(precision), weights ? name_of(*weights) : "by default", package::to_json(target));
+  check_once(subject, [&] {
+    listener_.tell(Message::Kind::Note, fmt::format("Testing {}, since this is its first use.", gpu.name));
+    // With kernels of its own, which are no part of a request's counts or dumps.
+    const Toolchain kernels = open_kernels(target, {});
+    selftest::SelfTest test(device, *kernels, precision, weights);
+    while (!test.advance()) continue;
+    if (const auto& wrong = test.mismatch()) {
+      fail(Fault::Environment,
+           "it failed its self-test: the kernel {} gave {:.7g} where {:.7g} was expected. Update its driver ({}), or "
+           "try --precision f32 or a plainer --target. Please report this with the output of `sfumato devices`.",
+           wrong->kernels, wrong->actual, wrong->expected, gpu.driver);
+    }
+  });
+}
+
+}  // namespace sfumato::api

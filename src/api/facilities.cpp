@@ -1,0 +1,14 @@
+#include "api/facilities.h"
+
+#include "api/locate.h"
+
+// Keep this function alone in its file: a program that does not call it must not link what it names.
+
+namespace sfumato::api {
+
+Facilities all_facilities() {
+  return {.open_compiler = toolchain::open_toolchain,
+          .locate = [](Options options, const Listener& listener) { return locate(std::move(options), listener); }};
+}
+
+}  // namespace sfumato::api

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "api/types.h"
+#include "devices/gpus.h"
+#include "os/graphics.h"
+#include "toolchain/toolchain.h"
+
+namespace sfumato::api {
+
+/// What the library reaches outside itself for. A package's runner takes these defaults, and so links no compiler and
+/// nothing that downloads.
+struct Facilities {
+  /// Empty if there is none at all.
+  std::function<std::unique_ptr<kernel::Toolchain>(const target::Target&, Workers&, toolchain::Options)> open_compiler;
+  /// Turns the names of a model and a VAE into paths.
+  std::function<Options(Options, const Listener&)> locate = [](Options options, const Listener&) { return options; };
+  std::function<std::vector<devices::Gpu>(target::Architecture)> find_gpus = devices::find_gpus;
+  std::function<os::Graphics()> find_graphics = [] { return os::find_graphics(); };
+};
+
+/// With this build's compilers, and the hub.
+Facilities all_facilities();
+
+}  // namespace sfumato::api

@@ -1,0 +1,107 @@
+#include "package/package.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "checkpoint/family.h"
+#include "checkpoint/tensor_views.h"
+#include "formats/safetensors.h"
+#include "package/checksum.h"
+
+namespace sfumato::package {
+namespace {
+
+using checkpoint::Files;
+
+constexpr uint64_t kMaxManifestBytes = uint64_t{1} << 20;
+
+std::string join(const std::string& folder, std::string_view name) {
+  return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
+}
+
+Manifest manifest_in(const Files& files, const std::string& folder) {
+  if (!is_package(files, folder)) {
+    fail(Fault::Input, "{} is not a package: it has no {}. Give a folder that `sfumato build` wrote.", folder,
+         kManifestName);
+  }
+  const auto file = files.open(join(folder, kManifestName));
+  if (file->size() > kMaxManifestBytes) fail_damaged(folder, fmt::format("{} is far too large", kManifestName));
+  std::string text(file->size(), '\0');
+  file->read(0, std::as_writable_bytes(std::span(text)));
+  return read_manifest(text, folder);
+}
+
+formats::StoredTensors tensors_of(const Package& package) {
+  formats::StoredTensors all;
+  for (const StoredFile& file : package.manifest().weight_files) {
+    all.merge(formats::read_safetensors(package.open(file)).tensors);
+  }
+  return all;
+}
+
+}  // namespace
+
+bool is_package(const Files& files, const std::string& path) {
+  return files.kind(path) == Files::Kind::Folder && files.kind(join(path, kManifestName)) == Files::Kind::File;
+}
+
+Package::Package(const Files& files, std::string folder)
+    : files_(files), folder_(std::move(folder)), manifest_(manifest_in(files_, folder_)) {}
+
+std::shared_ptr<const ByteSource> Package::open(const StoredFile& file) const {
+  const std::string path = join(folder_, file.name);
+  if (files_.kind(path) != Files::Kind::File) fail_damaged(folder_, file.name + " is missing");
+  std::shared_ptr<const ByteSource> source = files_.open(path);
+  if (source->size() != file.bytes) {
+    fail_damaged(folder_, fmt::format("{} has {} bytes, but should have {}", file.name, source->size(), file.bytes));
+  }
+  return source;
+}
+
+void Package::check(const StoredFile& file, Workers& workers) const {
+  if (checksum_of(*open(file), workers) == file.checksum) return;
+  fail_damaged(folder_, file.name + " does not match its checksum");
+}
+
+checkpoint::Checkpoint Package::model(const checkpoint::Overrides& overrides) const {
+  using checkpoint::Evidence;
+  if (!overrides.vae.empty()) {
+    fail(Fault::Input,
+         "--vae cannot replace the VAE inside {0}. Build a package with that --vae, or give the checkpoint itself: "
+         "-m CHECKPOINT --vae {1} --package {0}.",
+         folder_, overrides.vae);
+  }
+  checkpoint::ModelSpec spec = manifest_.model;
+  if (overrides.prediction) {
+    spec.prediction = {*overrides.prediction, {Evidence::Flag, "--prediction"}};
+    if (spec.native_size.reason.evidence == Evidence::ProbePending) {
+      spec.native_size = {checkpoint::sd2_native_size(spec.prediction.value), spec.prediction.reason};
+    }
+  }
+  if (overrides.preset) spec.preset = {*overrides.preset, {Evidence::Flag, "--preset"}};
+  if (overrides.preset == checkpoint::Preset::Turbo) spec.native_size = {checkpoint::kTurboSize, spec.preset.reason};
+
+  auto views = std::make_shared<checkpoint::TensorViews>();
+  for (auto& [name, tensor] : tensors_of(*this)) views->add(name, {std::move(tensor), name});
+  return {std::move(spec), std::move(views)};
+}
+
+checkpoint::Description Package::describe() const {
+  return {.kind = checkpoint::Kind::Model,
+          .format = "package",
+          .family = manifest_.model.family,
+          .parts = checkpoint::summarize_by_prefix(tensors_of(*this)),
+          .spec = manifest_.model};
+}
+
+void Package::check_serves(const checkpoint::ModelSpec& model, const std::string& name) const {
+  if (const auto component = differing_component(manifest_.model, model)) {
+    fail(Fault::Input,
+         "{} ({}) has a {} of another architecture than {} ({}) was built for. Make it a package of its own with "
+         "`sfumato build`.",
+         name, model.family, *component, folder_, manifest_.model.family);
+  }
+}
+
+}  // namespace sfumato::package
