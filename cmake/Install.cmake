@@ -1,7 +1,7 @@
 # `cmake --install`, and the Debian package that CPack makes. The program needs no file beside it.
 include(GNUInstallDirs)
 
-install(TARGETS sfumato COMPONENT program)
+install(TARGETS sfumato sfumato-run COMPONENT program)
 # Debian keeps libLLVM where the loader looks. Other systems may not.
 if(NOT EXISTS /etc/debian_version)
   set_target_properties(sfumato PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
@@ -26,12 +26,28 @@ set(doc ${share}/doc/sfumato)
 install(FILES LICENSE NOTICE DESTINATION ${doc} COMPONENT program)
 install(DIRECTORY docs/ DESTINATION ${doc} COMPONENT program FILES_MATCHING PATTERN *.md)
 install(FILES src/text/clip/LICENSE DESTINATION ${doc}/licenses RENAME clip COMPONENT program)
-# Code from these libraries' headers is compiled into the program.
-foreach(package IN ITEMS libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev)
+# Code from these libraries is compiled into the programs. The runner leaves in packages, so it has their licences in
+# one file that `build` can copy.
+set(runner_licences ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE ${PROJECT_SOURCE_DIR}/src/text/clip/LICENSE)
+foreach(package IN ITEMS libcli11-dev libfmt-dev libutf8proc-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright licence)
   string(REGEX REPLACE "^lib|3?-dev$" "" library ${package})
   install(FILES ${licence} DESTINATION ${doc}/licenses RENAME ${library} COMPONENT program OPTIONAL)
+  list(APPEND runner_licences ${licence})
 endforeach()
+if(SFUMATO_GPU_TOOLS)
+  file(GLOB_RECURSE wgpu_licences ${SFUMATO_GPU_TOOLS}/share/licenses/wgpu-native/*)
+endif()
+set(runner_licence_file ${PROJECT_BINARY_DIR}/share/sfumato/runner-licenses.txt)
+file(WRITE ${runner_licence_file} "")
+foreach(licence IN LISTS runner_licences wgpu_licences)
+  if(EXISTS ${licence})
+    file(READ ${licence} text)
+    file(APPEND ${runner_licence_file} "${text}\n\n")
+  endif()
+endforeach()
+cmake_path(SET runner_licence_folder NORMALIZE ${CMAKE_INSTALL_BINDIR}/../share/sfumato)
+install(FILES ${runner_licence_file} DESTINATION ${runner_licence_folder} COMPONENT program)
 install(FILES NOTICE DESTINATION ${doc} RENAME copyright COMPONENT debian EXCLUDE_FROM_ALL)
 
 set(CPACK_GENERATOR DEB)

@@ -95,7 +95,7 @@ class Chooser {
   Target fit(const Target& offered) const {
     if (!target_) {
       if (!target_name_.empty() && target_name_ != offered.name) refuse_unknown_target(offered);
-      return offered;
+      return facilities_.compilable(offered);
     }
     if (const auto lacking = shortfall(*target_, offered); !lacking.empty()) {
       fail(Fault::Environment, "it lacks what {} needs: {}. {} {}.", demand(), fmt::join(lacking, "; "),

@@ -35,7 +35,7 @@ class Lister {
              .available_memory = gpu.memory_bytes,
              .kind = kKinds[static_cast<size_t>(gpu.kind)],
              .driver = gpu.driver},
-            gpu.target);
+            facilities_.compilable(gpu.target));
       }
     } catch (const Error& error) {
       list_.unavailable.push_back({std::string(back_end.name), error.what()});

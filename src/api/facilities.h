@@ -16,6 +16,8 @@ namespace sfumato::api {
 struct Facilities {
   /// Empty if there is none at all.
   std::function<std::unique_ptr<kernel::Toolchain>(const target::Target&, Workers&, toolchain::Options)> open_compiler;
+  /// What a GPU's own target comes to with those compilers.
+  std::function<target::Target(target::Target)> compilable = std::identity();
   /// Turns the names of a model and a VAE into paths.
   std::function<Options(Options, const Listener&)> locate = [](Options options, const Listener&) { return options; };
   std::function<std::vector<devices::Gpu>(target::Architecture)> find_gpus = devices::find_gpus;

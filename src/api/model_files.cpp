@@ -29,8 +29,10 @@ void make_dump_folder(const fs::path& folder) {
 
 }  // namespace
 
+bool is_package(const std::string& name) { return package::is_package(kFiles, name); }
+
 std::optional<package::Package> package_at(const std::string& name) {
-  if (!package::is_package(kFiles, name)) return std::nullopt;
+  if (!is_package(name)) return std::nullopt;
   return package::Package(kFiles, name);
 }
 

@@ -12,6 +12,7 @@
 // The files and folders that options stand for.
 namespace sfumato::api {
 
+bool is_package(const std::string& name);
 /// Nothing if `name` is anything else.
 std::optional<package::Package> package_at(const std::string& name);
 /// The one whose kernels are to be used: `--package`, or else the model, if it is one. Never one from the hub, since a

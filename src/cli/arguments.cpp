@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api/devices.h"
+#include "api/model_files.h"
 #include "base/error.h"
 #include "cli/completion.h"
 #include "cli/values.h"
@@ -33,6 +34,19 @@ constexpr const char* kOverview = R"(Examples:
 
 The first downloads Stable Diffusion 1.5, about 2 GB. `sfumato COMMAND --help` lists a command's flags.)";
 
+constexpr const char* kBuildExamples = R"(Examples:
+  sfumato build -m model.safetensors --target cuda:sm_86 -o fox
+  sfumato build -m model.safetensors --device vulkan -o fox
+  fox/sfumato-run generate -p "a red fox" -W 768
+
+The first needs no GPU. The second builds for all that the Vulkan GPU here can do.)";
+
+constexpr const char* kRunnerOverview = R"(Examples:
+  sfumato-run generate -p "a red fox" -W 768 -o fox.png
+  sfumato-run generate -m another-checkpoint.safetensors -p "a red fox"
+
+It has no compiler: the kernels, and by default the model, are those of the package that it is in.)";
+
 using Words = std::vector<std::string>;
 
 /// As CLI11 takes them. Left whole, an empty `--negative-prompt=` would take the next flag as its value.
@@ -51,12 +65,14 @@ std::vector<std::string> words_from_last(int argc, const char* const* argv) {
 
 class Parser {
  public:
-  Parser() {
+  explicit Parser(Program program) : is_runner_(program == Program::Runner) {
+    if (is_runner_) app_.name(package::kRunnerName)->description("Draws with a package that `sfumato build` made.");
     app_.set_version_flag("--version", fmt::format("sfumato {}", api::version()));
     app_.require_subcommand(0, 1);
-    app_.footer(kOverview);
+    app_.footer(is_runner_ ? kRunnerOverview : kOverview);
 
-    add_command(Command::Generate, "generate", "Draw images from a prompt", kGenerateExamples);
+    add_command(Command::Generate, "generate", "Draw images from a prompt",
+                is_runner_ ? kRunnerOverview : kGenerateExamples);
     add_model_flags();
     add_picture_flags()->required();
     add_sampling_flags("Default: 20");
@@ -65,9 +81,12 @@ class Parser {
     add_device_flags();
     add_self_test_flag();
 
-    add_command(Command::Inspect, "inspect", "Say what a model, adapter or generated image is, and how that is known",
+    add_command(Command::Inspect, "inspect",
+                "Say what a model, adapter, package or generated image is, and how that is known",
                 "Examples:\n  sfumato inspect model.safetensors\n  sfumato inspect fox.png --json");
-    command_->add_option("file", options_.model, "A safetensors file, a diffusers folder, a name on the hub or a PNG")
+    command_
+        ->add_option("file", options_.model,
+                     "A safetensors file, a diffusers folder, a package, a name on the hub or a PNG")
         ->type_name("PATH")
         ->required();
 
@@ -89,6 +108,14 @@ class Parser {
     add_picture_flags();
     add_device_flags();
 
+    if (is_runner_) return;
+
+    add_command(Command::Build, "build", "Compile a model ahead of time into a package", kBuildExamples);
+    add_model_flags();
+    command_->option_defaults()->group("Package");
+    add_text("-o,--output", "DIR", result_.output, "A new folder, or a package to replace")->required();
+    add_compiler_flags("The device to build for, which need not be here. Default: that of --device");
+
     command_ = app_.add_subcommand("completion", "Print the script with which a shell completes these commands");
     command_->footer("Examples:\n  source <(sfumato completion bash)\n  sfumato completion fish | source");
     command_->add_option("shell", shell_, "The shell to write for")->type_name("bash|zsh|fish")->required();
@@ -108,7 +135,8 @@ class Parser {
       fail_with_usage(error);
     }
     if (app_.get_subcommands().empty()) {
-      fail(Fault::Input, "give a command: generate, inspect, devices, bench or verify. See `sfumato --help`.");
+      fail(Fault::Input, "give a command: generate, inspect, devices, bench{}. See `{} --help`.",
+           is_runner_ ? " or verify" : ", verify or build", app_.get_name());
     }
     result_.command = commands_.at(app_.get_subcommands().front());
     if (result_.command == Command::Help) return {.help = completion_script(shell_, describe_commands())};
@@ -122,13 +150,14 @@ class Parser {
 
   [[noreturn]] void fail_with_usage(const CLI::ParseError& error) const {
     const std::vector<CLI::App*> chosen = app_.get_subcommands();
-    if (chosen.empty()) fail(Fault::Input, "{}. See `sfumato --help`.", error.what());
+    if (chosen.empty()) fail(Fault::Input, "{}. See `{} --help`.", error.what(), app_.get_name());
     const std::vector<std::string> extras = chosen.front()->remaining();
     const bool stray_word = !extras.empty() && !extras.front().starts_with('-');
     // CLI11 would list them backwards.
     const std::string cause = extras.empty() ? error.what() : fmt::format("'{}' was not expected", extras.front());
-    fail(Fault::Input, "{}. {} `sfumato {} --help`.", cause,
-         stray_word ? "Put quotes around a value that has spaces, or see" : "See", chosen.front()->get_name());
+    fail(Fault::Input, "{}. {} `{} {} --help`.", cause,
+         stray_word ? "Put quotes around a value that has spaces, or see" : "See", app_.get_name(),
+         chosen.front()->get_name());
   }
 
   void fill_defaults() {
@@ -141,11 +170,26 @@ class Parser {
       request_.steps = request_.steps.value_or(kBenchSteps);
       request_.count = std::max<int64_t>(request_.batch_size, 1);
     }
+    if (result_.command == Command::Build && result_.output.empty()) {
+      fail(Fault::Input, "--output is empty. Name a folder for the package.");
+    }
+    if (is_runner_ && result_.command != Command::Inspect) default_to_own_package();
+    if (options_.model.empty()) options_.model = options_.package;
     if (result_.command == Command::Devices || !options_.model.empty()) return;
     if (result_.command == Command::Inspect) fail(Fault::Input, "the path is empty. Give a file or a folder.");
     fail(Fault::Input,
          "--model is needed: a safetensors file, a diffusers folder or a name on the Hugging Face hub. Try "
          "`-m stable-diffusion-v1-5/stable-diffusion-v1-5`, which downloads about 2 GB once.");
+  }
+
+  void default_to_own_package() {
+    if (result_.command == Command::Devices || api::is_package(options_.model)) return;
+    const std::string here = os::program_directory().value_or("").string();
+    if (options_.package.empty() && api::is_package(here)) options_.package = here;
+    if (options_.package.empty()) {
+      fail(Fault::Input, "this {} is not in a package, and has no compiler. Name a package with -m or --package.",
+           app_.get_name());
+    }
   }
 
   /// The program itself, then its commands.
@@ -244,12 +288,12 @@ class Parser {
         [this](auto&, auto& text) { request_.rng = api::parse_rng(text); });
   }
 
-  void add_device_flags() {
+  void add_compiler_flags(const char* target_help) {
     command_->option_defaults()->group("Device");
     add_choice("--device", {"auto", "cpu", "cuda", "vulkan", "metal", "webgpu"},
                ", with an optional :index. Default: $SFUMATO_DEVICE, else auto",
                [this](auto&, auto& text) { options_.device.device = lower_case(text); });
-    choices_[add("--target", "NAME", "A preset that asks for less than the device has; `devices` lists them",
+    choices_[add("--target", "NAME", target_help,
                  [this](auto&, auto& text) { options_.device.target = lower_case(text); })] = api::target_names();
     add_integer("--threads", options_.device.threads, "Default: one for each usable core");
     add("--precision", "f32|f16", "The arithmetic. Default: f16 where a GPU has it", [this](auto& flag, auto& text) {
@@ -260,9 +304,14 @@ class Parser {
           constexpr std::array kTypes = {DType::F32, DType::F16, DType::BF16};
           options_.weights = kTypes[parse_choice(flag, text, {"f32", "f16", "bf16"})];
         });
+    add_text("--dump", "DIR", options_.dump, "Write the IR after each pass, and each kernel's source");
+  }
+
+  void add_device_flags() {
+    add_compiler_flags("A preset that asks for less than the device has; `devices` lists them");
     add("--max-memory", "SIZE", "Plan within this much, such as 2.5G",
         [this](auto& flag, auto& text) { options_.max_memory = parse_bytes(flag, text); });
-    add_text("--dump", "DIR", options_.dump, "Write the IR after each pass, and each kernel's source");
+    add_text("--package", "DIR", options_.package, "Take the kernels from a package of the model's architecture");
   }
 
   void add_self_test_flag() {
@@ -270,6 +319,7 @@ class Parser {
         "--no-self-test", [this] { options_.device.self_test = false; }, "Use a GPU without testing it first");
   }
 
+  const bool is_runner_;
   Arguments result_;
   api::Options& options_ = result_.options;
   api::Request& request_ = result_.request;
@@ -286,6 +336,8 @@ class Parser {
 
 }  // namespace
 
-Arguments parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+Arguments parse_arguments(int argc, const char* const* argv, Program program) {
+  return Parser(program).parse(argc, argv);
+}
 
 }  // namespace sfumato::cli

@@ -7,7 +7,10 @@
 
 namespace sfumato::cli {
 
-enum class Command : uint8_t { Help, Generate, Inspect, Devices, Bench, Verify };
+enum class Command : uint8_t { Help, Generate, Inspect, Devices, Bench, Verify, Build };
+
+/// The runner has no `build`. Unless told otherwise, it takes the model and the kernels from its own folder.
+enum class Program : uint8_t { Sfumato, Runner };
 
 /// A command line, understood.
 struct Arguments {
@@ -24,6 +27,6 @@ struct Arguments {
 };
 
 /// Fails with Fault::Input on a command line that makes no sense.
-Arguments parse_arguments(int argc, const char* const* argv);
+Arguments parse_arguments(int argc, const char* const* argv, Program program = Program::Sfumato);
 
 }  // namespace sfumato::cli

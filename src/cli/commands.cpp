@@ -14,18 +14,18 @@ namespace {
 
 class Commands {
  public:
-  Commands(const Arguments& arguments, Console& console) : arguments_(arguments), console_(console) {}
+  Commands(const Arguments& arguments, Console& console, const api::Facilities& facilities)
+      : arguments_(arguments), console_(console), facilities_(facilities) {}
 
   void run() {
     switch (arguments_.command) {
       case Command::Help: return print(arguments_.help);
       case Command::Generate: return generate();
-      case Command::Inspect:
-        return std::visit([&](const auto& found) { report(found); },
-                          api::inspect(arguments_.options.model, listener()));
-      case Command::Devices: return report(api::list_devices());
+      case Command::Inspect: return inspect();
+      case Command::Devices: return report(api::list_devices(facilities_));
       case Command::Bench: return bench();
       case Command::Verify: return verify();
+      case Command::Build: return build();
     }
   }
 
@@ -39,11 +39,23 @@ class Commands {
       }
       console_.show(progress);
     };
-    const api::Generated generated =
-        api::generate_files(arguments_.options, arguments_.request, arguments_.output, announcing,
-                            [&](const api::SavedImage& image) { console_.say("Saved " + image.path.string()); });
+    const api::Generated generated = api::generate_files(
+        arguments_.options, arguments_.request, arguments_.output, announcing,
+        [&](const api::SavedImage& image) { console_.say("Saved " + image.path.string()); }, facilities_);
     if (arguments_.json) return print(as_json(generated, warnings_));
     console_.say(summary_of(generated));
+  }
+
+  void inspect() {
+    if (const auto package = api::inspect_package(arguments_.options.model)) return report(*package);
+    std::visit([&](const auto& found) { report(found); },
+               api::inspect(arguments_.options.model, listener(), facilities_));
+  }
+
+  void build() {
+    const api::Built built = api::build_package(arguments_.options, arguments_.output, listener(), facilities_);
+    if (arguments_.json) return print(as_json(built));
+    console_.say(summary_of(built));
   }
 
   void bench() {
@@ -66,7 +78,7 @@ class Commands {
   api::Session open_session() {
     // A bad flag should not have to wait for a download.
     api::check_limits(arguments_.request);
-    return api::Session(arguments_.options, listener());
+    return api::Session(arguments_.options, listener(), facilities_);
   }
 
   api::Listener listener() {
@@ -93,11 +105,14 @@ class Commands {
 
   const Arguments& arguments_;
   Console& console_;
+  const api::Facilities& facilities_;
   std::vector<std::string> warnings_;
 };
 
 }  // namespace
 
-void run(const Arguments& arguments, Console& console) { Commands(arguments, console).run(); }
+void run(const Arguments& arguments, Console& console, const api::Facilities& facilities) {
+  Commands(arguments, console, facilities).run();
+}
 
 }  // namespace sfumato::cli

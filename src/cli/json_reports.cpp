@@ -69,19 +69,7 @@ Json json_of(const api::Profile& profile) {
   return {{"peak_gflops", profile.peak_flops_per_second / 1e9}, {"graphs", array_of(profile.graphs, graph_of)}};
 }
 
-}  // namespace
-
-std::string as_json(const api::Generated& generated, const std::vector<std::string>& warnings) {
-  Json json = {
-      {"images", array_of(generated.images, [](const api::SavedImage& image) { return image.path.string(); })},
-      {"seeds", array_of(generated.images, [](const api::SavedImage& image) { return image.seed; })},
-      {"warnings", warnings},
-  };
-  json.update(json_of(generated.report));
-  return print(json);
-}
-
-std::string as_json(const api::Description& description) {
+Json json_of(const api::Description& description) {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json json = {{"kind", name_of(description.kind)},
                {"format", description.format},
@@ -103,6 +91,48 @@ std::string as_json(const api::Description& description) {
   }
   json["problem"] = or_null(description.problem);
   json["metadata"] = description.metadata;
+  return json;
+}
+
+Json json_of(const package::Manifest& manifest) {
+  return {{"version", manifest.version},
+          {"made_by", manifest.made_by},
+          {"model_name", manifest.model_name},
+          {"target", manifest.target.name},
+          {"precision", api::flag_value(manifest.precision)},
+          {"weights", name_of(manifest.weights)},
+          {"runner", manifest.has_runner()}};
+}
+
+}  // namespace
+
+std::string as_json(const api::Generated& generated, const std::vector<std::string>& warnings) {
+  Json json = {
+      {"images", array_of(generated.images, [](const api::SavedImage& image) { return image.path.string(); })},
+      {"seeds", array_of(generated.images, [](const api::SavedImage& image) { return image.seed; })},
+      {"warnings", warnings},
+  };
+  json.update(json_of(generated.report));
+  return print(json);
+}
+
+std::string as_json(const api::Built& built) {
+  Json json = {{"folder", built.folder.string()},
+               {"family", built.manifest.model.family},
+               {"kernels_compiled", built.kernels_compiled},
+               {"kernels_cached", built.kernels_cached},
+               {"seconds", built.seconds}};
+  json.update(json_of(built.manifest));
+  return print(json);
+}
+
+std::string as_json(const api::Description& description) { return print(json_of(description)); }
+
+std::string as_json(const api::PackageDescription& package) {
+  Json json = json_of(package.model);
+  json["kind"] = "package";
+  json["kernels"] = package.kernels;
+  json.update(json_of(package.manifest));
   return print(json);
 }
 

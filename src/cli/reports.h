@@ -3,6 +3,7 @@
 #include <string>
 
 #include "api/bench.h"
+#include "api/build.h"
 #include "api/devices.h"
 #include "api/generate.h"
 #include "api/inspect.h"
@@ -13,8 +14,10 @@ namespace sfumato::cli {
 
 /// For standard error, after the paths.
 std::string summary_of(const api::Generated& generated);
+std::string summary_of(const api::Built& built);
 
 std::string as_text(const api::Description& description);
+std::string as_text(const api::PackageDescription& package);
 std::string as_text(const api::ImageDescription& image);
 std::string as_text(const api::DeviceList& devices);
 std::string as_text(const api::Benchmark& benchmark);
@@ -22,6 +25,8 @@ std::string as_text(const api::Verification& verification);
 
 /// `warnings` are those that standard error got.
 std::string as_json(const api::Generated& generated, const std::vector<std::string>& warnings);
+std::string as_json(const api::Built& built);
+std::string as_json(const api::PackageDescription& package);
 std::string as_json(const api::Description& description);
 std::string as_json(const api::ImageDescription& image);
 std::string as_json(const api::DeviceList& devices);

@@ -62,16 +62,7 @@ std::string profile_table(const api::GraphProfile& graph, double peak) {
   return table + row("total", graph.total);
 }
 
-}  // namespace
-
-std::string summary_of(const api::Generated& generated) {
-  return fmt::format("Drew {} in {:.1f} s: {}.", counted(std::ssize(generated.images), "image"),
-                     generated.report.seconds.total, describe(generated.report));
-}
-
-std::string as_text(const api::Description& description) {
-  Fields fields;
-  fields.add("kind", "{} ({})", name_of(description.kind), description.format);
+void add_model(Fields& fields, const api::Description& description) {
   if (!description.family.empty()) fields.add("family", "{}", description.family);
   for (const auto& part : description.parts) {
     std::vector<std::string_view> dtypes(part.dtypes.size());
@@ -86,6 +77,42 @@ std::string as_text(const api::Description& description) {
     }
   }
   if (!description.problem.empty()) fields.add("cannot draw", "{}", description.problem);
+}
+
+}  // namespace
+
+std::string summary_of(const api::Generated& generated) {
+  return fmt::format("Drew {} in {:.1f} s: {}.", counted(std::ssize(generated.images), "image"),
+                     generated.report.seconds.total, describe(generated.report));
+}
+
+std::string summary_of(const api::Built& built) {
+  const package::Manifest& manifest = built.manifest;
+  const std::string draw = manifest.has_runner()
+                               ? fmt::format("{} generate", (built.folder / package::kRunnerName).string())
+                               : fmt::format("sfumato generate -m {}", built.folder.string());
+  return fmt::format("Built {} for {} in {:.1f} s, with {}. To draw: {} -p PROMPT", built.folder.string(),
+                     manifest.target.name, built.seconds,
+                     counted(built.kernels_compiled + built.kernels_cached, "kernel"), draw);
+}
+
+std::string as_text(const api::PackageDescription& package) {
+  const package::Manifest& manifest = package.manifest;
+  Fields fields;
+  fields.add("kind", "package (format {}), built from {} by Sfumato {}", manifest.version, manifest.model_name,
+             manifest.made_by);
+  fields.add("target", "{}, precision {}, weights {}", manifest.target.name, api::flag_value(manifest.precision),
+             name_of(manifest.weights));
+  fields.add("kernels", "{}, {}", package.kernels, format_bytes(manifest.kernel_file.bytes));
+  fields.add("runner", "{}", manifest.has_runner() ? package::kRunnerName : "none");
+  add_model(fields, package.model);
+  return fields.text();
+}
+
+std::string as_text(const api::Description& description) {
+  Fields fields;
+  fields.add("kind", "{} ({})", name_of(description.kind), description.format);
+  add_model(fields, description);
 
   std::string text = fields.text();
   if (!description.metadata.empty()) text += "metadata\n";

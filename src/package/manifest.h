@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -44,6 +45,8 @@ struct Manifest {
   std::vector<StoredFile> weight_files;
   /// The runner and what goes with it. The package opens without them.
   std::vector<std::string> other_files;
+
+  bool has_runner() const { return std::ranges::count(other_files, kRunnerName) > 0; }
 };
 
 std::string write_manifest(const Manifest& manifest);

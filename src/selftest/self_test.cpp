@@ -1,5 +1,6 @@
 #include "selftest/self_test.h"
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <vector>
@@ -14,6 +15,8 @@ using pipeline::kPause;
 using pipeline::Task;
 using Bytes = std::vector<std::byte>;
 
+Bytes room_for(const graph::Node& node) { return Bytes(node.shape.elements() * size_of(node.dtype)); }
+
 /// Asks for a copy of each result before its memory is used again. The copies are there once the device is idle.
 class Recorder final : public runtime::Observer {
  public:
@@ -21,9 +24,9 @@ class Recorder final : public runtime::Observer {
       : compilation_(compilation), values_(values) {}
 
   void after_operation(const runtime::Executor& executor, size_t operation) override {
-    const runtime::Location& result = compilation_.program.operations[operation].result;
-    Bytes& copy = values_[compilation_.fusions[operation].root] = Bytes(result.bytes);
-    executor.device().download(executor.locate(result), copy);
+    const graph::NodeId root = compilation_.fusions[operation].root;
+    Bytes& copy = values_[root] = room_for(compilation_.graph[root]);
+    executor.download(compilation_.program.operations[operation].result, copy);
   }
 
  private:
@@ -32,7 +35,7 @@ class Recorder final : public runtime::Observer {
 };
 
 Bytes made_up_input(const graph::Node& input, const TensorSource& tensors) {
-  Bytes bytes(input.shape.elements() * size_of(input.dtype));
+  Bytes bytes = room_for(input);
   if (input.dtype != DType::I32) {
     tensors.read(input.name, 0, bytes);
     return bytes;
@@ -61,6 +64,7 @@ Task SelfTest::run(const compiler::Compilation& compilation) {
   SerialWorkers workers;
   weights::Store store(device_, cases_.tensors, workers);
   runtime::Executor executor(device_, program, toolchain_.build(compilation.kernels), store.request(program.weights));
+  co_await kPause;  // A page compiles its pipelines now.
   while (!store.advance()) co_await kPause;
 
   std::map<std::string, std::unique_ptr<runtime::Buffer>> ports;

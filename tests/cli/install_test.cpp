@@ -62,7 +62,7 @@ TEST_F(Installed, DrawsFromAnyFolderAndHasItsNotices) {
 
 TEST_F(Installed, BashCompletesEveryFlagInTheHelp) {
   const std::regex flag("[ ,](--[a-z-]+)");
-  for (const std::string name : {"generate", "inspect", "devices", "bench", "verify"}) {
+  for (const std::string name : {"generate", "inspect", "devices", "bench", "verify", "build"}) {
     const std::string help = succeed({name, "--help"}).out;
     EXPECT_THAT(help, AllOf(HasSubstr("Example"), HasSubstr("  sfumato " + name)));
     const std::string offered = bash_offers(name + " --");
@@ -70,7 +70,7 @@ TEST_F(Installed, BashCompletesEveryFlagInTheHelp) {
       EXPECT_THAT(offered, HasSubstr(match->str(1) + " ")) << name;
     }
   }
-  EXPECT_EQ(bash_offers("''"), "generate inspect devices bench verify completion ");
+  EXPECT_EQ(bash_offers("''"), "generate inspect devices bench verify build completion ");
   EXPECT_EQ(bash_offers("generate --sampler eu"), "euler euler-a ");
   EXPECT_EQ(bash_offers("generate --weights = b"), "bf16 ");
   EXPECT_EQ(bash_offers("generate -m ''"), "FILES\n ");

@@ -1,0 +1,194 @@
+#include "api/build.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <set>
+
+#include "api/back_ends.h"
+#include "api/cancellable_workers.h"
+#include "api/device_choice.h"
+#include "api/devices.h"
+#include "api/engine.h"
+#include "api/model_files.h"
+#include "api/runner_files.h"
+#include "base/error.h"
+#include "compiler/peak.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/thread_pool.h"
+#include "package/checksum.h"
+#include "package/kernels.h"
+#include "package/weights.h"
+#include "pipeline/ahead_of_time.h"
+#include "selftest/cases.h"
+
+namespace sfumato::api {
+namespace {
+
+namespace fs = std::filesystem;
+using package::Manifest;
+
+/// Nothing of the user's may be lost with the folder, such as a picture that was saved in it.
+void check_replaceable(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::exists(folder, ignored)) return;
+  if (!fs::is_directory(folder, ignored) || fs::equivalent(folder, ".", ignored)) {
+    fail(Fault::Input, "--output {} is {}. Name a new folder for the package.", folder.string(),
+         fs::is_directory(folder, ignored) ? "the current folder" : "a file");
+  }
+  std::set<std::string> ours;
+  std::optional<package::Package> old;
+  try {
+    if (auto found = package_at(folder.string())) old.emplace(std::move(*found));
+  } catch (const Error&) {
+    fail(Fault::Input, "--output {} holds a package that cannot be read. Delete it, or name a new folder.",
+         folder.string());
+  }
+  if (old) {
+    const Manifest& manifest = old->manifest();
+    ours = {package::kManifestName, manifest.kernel_file.name};
+    for (const package::StoredFile& file : manifest.weight_files) ours.insert(file.name);
+    ours.insert(manifest.other_files.begin(), manifest.other_files.end());
+  }
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename().string();
+    if (ours.contains(name) && !entry.is_directory()) continue;
+    fail(Fault::Input, "--output {} holds {}, which is no part of a package. Move that away, or name a new folder.",
+         folder.string(), name);
+  }
+}
+
+target::Target target_to_build(const DeviceOptions& options, Workers& workers, const Listener& listener,
+                               const Facilities& facilities) {
+  const std::string_view back_end = back_end_of(options.target);
+  const bool is_its_device = options.device == "auto" || back_end_of(options.device) == back_end;
+  if (const auto preset = target::find_preset(options.target); preset && is_its_device) return *preset;
+  if (options.target.empty() || options.target == "cpu" || options.device != "auto") {
+    return choose_device(options, {}, workers, listener, facilities)->target();
+  }
+  fail(Fault::Input, "--target '{}' is not one that Sfumato has. Use {}; or --device, to build for one that is here.",
+       options.target, fmt::join(target_names(), ", "));
+}
+
+DType weights_to_hold(const checkpoint::Checkpoint& model, Precision precision, const Listener& listener) {
+  if (precision != Precision::Single) return DType::F16;
+  if (const std::optional<DType> stored = package::sole_weight_type(model)) return *stored;
+  listener.tell(Message::Kind::Note,
+                "The model's weights are of several types, so the package holds them all as f32. "
+                "--weights f16 would take half the memory.");
+  return DType::F32;
+}
+
+/// The model's, and those that the self-test and `bench` run.
+std::vector<kernel::Kernel> kernels_for(const checkpoint::Checkpoint& model, const Manifest& manifest,
+                                        const Dump& dump) {
+  const target::Target& target = manifest.target;
+  std::vector<kernel::Kernel> kernels = pipeline::every_kernel(
+      model, target, {.weights = manifest.weights, .dump = dump, .precision = manifest.precision});
+  kernels.push_back(compiler::peak_kernel(target, manifest.precision));
+  if (!target.is_gpu()) return kernels;
+  const selftest::Cases cases(target, manifest.precision, manifest.weights, /*for_every_size=*/true);
+  for (const compiler::Compilation& compilation : cases.compilations) {
+    kernels.insert(kernels.end(), compilation.kernels.begin(), compilation.kernels.end());
+  }
+  return kernels;
+}
+
+class Writer {
+ public:
+  Writer(fs::path folder, const Listener& listener) : folder_(std::move(folder)), listener_(listener) {}
+
+  package::StoredFile write(const std::string& name, const std::function<void(const formats::Sink&)>& produce) const {
+    os::AtomicFile file(folder_ / name);
+    package::Checksum checksum;
+    uint64_t size = 0;
+    produce([&](std::span<const std::byte> bytes) {
+      listener_.check_cancelled();
+      file.write(bytes);
+      checksum.add(bytes);
+      size += bytes.size();
+    });
+    file.commit();
+    return {name, size, std::move(checksum).finish()};
+  }
+
+  /// Keeps its permissions.
+  std::string copy(const fs::path& from) const {
+    const auto source = os::open_file(from);
+    std::vector<std::byte> bytes(source->size());
+    source->read(0, bytes);
+    os::write_atomically(folder_ / from.filename(), bytes);
+    std::error_code no_permissions;
+    fs::permissions(folder_ / from.filename(), fs::status(from).permissions(), no_permissions);
+    return from.filename().string();
+  }
+
+ private:
+  fs::path folder_;
+  const Listener& listener_;
+};
+
+/// A few at a time, so that progress can be shown.
+std::vector<kernel::Binary> compile(std::span<const kernel::Kernel> kernels, kernel::Toolchain& toolchain,
+                                    const Workers& workers, const Listener& listener) {
+  const size_t round = 16 * static_cast<size_t>(workers.count());
+  std::vector<kernel::Binary> binaries;
+  while (binaries.size() < kernels.size()) {
+    const std::span rest = kernels.subspan(binaries.size());
+    for (kernel::Binary& binary : toolchain.build(rest.first(std::min(round, rest.size())))) {
+      binaries.push_back(std::move(binary));
+    }
+    if (listener.progress) listener.progress({.fraction = static_cast<double>(binaries.size()) / kernels.size()});
+  }
+  return binaries;
+}
+
+}  // namespace
+
+Built build_package(const Options& options, const fs::path& folder, const Listener& listener,
+                    const Facilities& facilities) {
+  const auto start = std::chrono::steady_clock::now();
+  if (!facilities.open_compiler) fail(Fault::Input, "this program has no compiler. Build packages with `sfumato`.");
+  os::ThreadPool pool(thread_count(options.device));
+  CancellableWorkers workers(pool, listener);
+
+  // Whatever can be refused is, before a download.
+  Manifest manifest{.made_by = std::string(version()),
+                    .target = target_to_build(options.device, workers, listener, facilities)};
+  manifest.precision = precision_for(manifest.target, options.precision);
+  manifest.binary_version = package::binary_version(manifest.target);
+  const Dump dump = dump_into(options.dump, listener);
+  const auto toolchain = facilities.open_compiler(manifest.target, workers, {.cache = kernel_cache(), .dump = dump});
+  const std::vector<fs::path> runner = runner_files(manifest.target, listener);
+  check_replaceable(folder);
+  os::AtomicFolder staging(folder);
+
+  const Options found = facilities.locate(options, listener);
+  const checkpoint::Checkpoint model = open_model(found, workers);
+  manifest.model = model.spec;
+  manifest.model_name = model_name(options.model, found.model);
+  manifest.weights = options.weights ? *options.weights : weights_to_hold(model, manifest.precision, listener);
+
+  if (listener.progress) listener.progress({});
+  const std::vector<kernel::Kernel> kernels = kernels_for(model, manifest, dump);
+  const std::vector<kernel::Binary> binaries = compile(kernels, *toolchain, workers, listener);
+
+  listener.tell(Message::Kind::Note, "Writing the weights...");
+  const Writer writer(staging.contents(), listener);
+  manifest.kernel_file =
+      writer.write("kernels.safetensors", [&](const auto& sink) { package::write_kernels(kernels, binaries, sink); });
+  manifest.weight_files = {writer.write(
+      "weights.safetensors", [&](const auto& sink) { package::write_weights(model, manifest.weights, sink); })};
+  for (const fs::path& file : runner) manifest.other_files.push_back(writer.copy(file));
+  const std::string text = package::write_manifest(manifest);
+  os::write_atomically(staging.contents() / package::kManifestName, std::as_bytes(std::span(text)));
+
+  // Again, since that may have taken minutes.
+  check_replaceable(folder);
+  staging.commit();
+  return {folder, std::move(manifest), toolchain->counts().compiled, toolchain->counts().cached,
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+}
+
+}  // namespace sfumato::api

@@ -1,0 +1,45 @@
+#include "cli/program.h"
+
+#include <exception>
+#include <new>
+#include <string>
+#include <system_error>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "os/terminal.h"
+
+namespace sfumato::cli {
+namespace {
+
+int report_failure(Console& console, Fault fault, const std::string& message) {
+  if (fault == Fault::Interrupted) {
+    console.say(message);
+  } else if (fault == Fault::Internal) {
+    console.say("internal error: " + message + "\nThis is a bug in Sfumato. Please report it with the command line.");
+  } else {
+    console.say("error: " + message);
+  }
+  return static_cast<int>(fault);
+}
+
+}  // namespace
+
+int run_program(int argc, const char* const* argv, Program program, const api::Facilities& facilities) {
+  Console console;
+  try {
+    os::catch_interrupts();
+    run(parse_arguments(argc, argv, program), console, facilities);
+    return 0;
+  } catch (const Error& error) {
+    return report_failure(console, error.fault(), error.what());
+  } catch (const std::bad_alloc&) {
+    return report_failure(console, Fault::Environment, "out of memory. Free some, or use a smaller size or batch.");
+  } catch (const std::system_error& error) {
+    return report_failure(console, Fault::Environment, error.what());
+  } catch (const std::exception& error) {
+    return report_failure(console, Fault::Internal, error.what());
+  }
+}
+
+}  // namespace sfumato::cli

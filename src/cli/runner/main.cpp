@@ -1,0 +1,3 @@
+#include "cli/program.h"
+
+int main(int argc, char** argv) { return sfumato::cli::run_program(argc, argv, sfumato::cli::Program::Runner, {}); }
