@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "os/environment.h"
+#include "os/expendable_thread.h"
 #include "os/memory.h"
 #include "os/processor.h"
 #include "os/terminal.h"
@@ -219,6 +220,17 @@ TEST(TerminalDeathTest, OneInterruptAsksAndTwoInsist) {
   EXPECT_EXIT(interrupt(0), ExitedWithCode(0), "");
   EXPECT_EXIT(interrupt(1), ExitedWithCode(1), "");
   EXPECT_EXIT(interrupt(2), ExitedWithCode(130), "");
+}
+
+TEST(ExpendableThreadDeathTest, TakesOnlyItsOwnAbort) {
+  const auto abort_twice = [] {
+    ExpendableThread thread;
+    int runs = 0;
+    const std::array survived{thread.run([&] { ++runs; }), thread.run(std::abort), thread.run([&] { ++runs; })};
+    fmt::print(stderr, "{} {} {} {}\n", survived[0], survived[1], survived[2], runs);
+    std::abort();
+  };
+  EXPECT_EXIT(abort_twice(), testing::KilledBySignal(SIGABRT), "true false false 1");
 }
 
 TEST(TerminalDeathTest, HasAWidthUnlessDumbOrRedirected) {

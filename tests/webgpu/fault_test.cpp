@@ -5,7 +5,8 @@
 #include "devices/webgpu/api.h"
 #include "devices/webgpu/webgpu_gpus.h"
 #include "support/fails.h"
-#include "webgpu/software_gpu.h"
+#include "support/temp_variable.h"
+#include "webgpu/adapter.h"
 
 namespace sfumato::test {
 namespace {
@@ -87,14 +88,13 @@ TEST_F(WebGpuFault, RefusedMemoryIsAnErrorThatPasses) {
 TEST(WebGpuLibrary, SaysWhatIsWrongWithIt) {
   const auto loading = [](const char* library) {
     return [library] {
-      setenv("SFUMATO_WGPU_NATIVE", library, /*overwrite=*/1);
+      const TempVariable chosen("SFUMATO_WGPU_NATIVE", library);
       devices::find_webgpu_gpus();
     };
   };
   EXPECT_THAT(loading("/absent/wgpu.so"),
               Fails(Fault::Environment, "/absent/wgpu.so was not found. Install wgpu-native 27"));
   EXPECT_THAT(loading("libm.so.6"), Fails(Fault::Environment, "libm.so.6 lacks wgpuGetVersion"));
-  unsetenv("SFUMATO_WGPU_NATIVE");
 }
 
 }  // namespace

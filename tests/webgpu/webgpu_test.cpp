@@ -9,7 +9,8 @@
 #include "os/thread_pool.h"
 #include "support/conformance.h"
 #include "support/fails.h"
-#include "webgpu/software_gpu.h"
+#include "support/pictures.h"
+#include "webgpu/adapter.h"
 
 namespace sfumato::test {
 namespace {
@@ -24,24 +25,27 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-/// With f16, subgroups and the adapter's limits, and so few workers that the large tiles are chosen.
-Backend best_backend() {
-  target::Target target = software_gpu().target;
-  target.workers = 1;
-  return compiled_backend(software_gpu().open(target));
-}
-
+// The preset has many workers and gets the small tiles. Lavapipe's own target has one, and gets the large.
 INSTANTIATE_TEST_SUITE_P(, Conformance,
                          testing::Values(Subject{.name = "default limits",
-                                                 .open = [] { return software_backend("webgpu"); },
+                                                 .open = [] { return webgpu_backend("webgpu"); },
                                                  .obstacle = webgpu_obstacle,
                                                  .random_rounds = 1},
                                          Subject{.name = "f16 and subgroups",
-                                                 .open = best_backend,
+                                                 .open = [] { return webgpu_backend(); },
                                                  .obstacle = webgpu_obstacle,
                                                  .precision = Precision::Half,
                                                  .random_rounds = 1}),
                          subject_name);
+
+using WebGpuPicture = OnWebGpu;
+const api::DeviceOptions kDefaultLimits{.device = "webgpu", .target = "webgpu", .self_test = false};
+const api::DeviceOptions kOwnLimits{.device = "webgpu", .self_test = false};
+
+TEST_F(WebGpuPicture, Sd1WithinDefaultLimits) { EXPECT_GE(psnr_of("sd1", kDefaultLimits, Precision::Single), 50); }
+TEST_F(WebGpuPicture, Sd2WithSubgroups) { EXPECT_GE(psnr_of("sd2-v", kOwnLimits, Precision::Single), 50); }
+TEST_F(WebGpuPicture, SdxlWithinDefaultLimits) { EXPECT_GE(psnr_of("sdxl", kDefaultLimits, Precision::Single), 50); }
+TEST_F(WebGpuPicture, Sd1InHalves) { EXPECT_GE(psnr_of("sd1", kOwnLimits, Precision::Half), 35); }
 
 TEST(WebGpuTarget, DefaultLimitsAreThePreset) {
   const target::WebGpuAbilities needs = target::webgpu_needs(target::find_preset("webgpu").value());
@@ -100,7 +104,7 @@ TEST(Wgsl, EnablesOnlyWhatAKernelUses) {
 
 class WebGpuDevice : public OnWebGpu {
  protected:
-  void open(const std::string& preset) { backend_ = software_backend(preset); }
+  void open(const std::string& preset) { backend_ = webgpu_backend(preset); }
   runtime::Device& device() const { return *backend_.device; }
 
   std::unique_ptr<runtime::LoadedKernel> load(const kernel::Kernel& kernel) const {
@@ -148,8 +152,11 @@ TEST_F(WebGpuDevice, IsHeldToItsTarget) {
   open("webgpu");
   EXPECT_THAT([&] { load(wide.kernel()); }, Fails(Fault::Internal, "limit is 8"));
 
-  for (const kernel::Kernel& kernel : {adding_one(512), mapping(Scalar::F32, Scalar::F16, std::identity())}) {
-    open("webgpu");
+  open("webgpu");
+  const auto too_many_threads = adding_one(512);
+  load(too_many_threads);
+  EXPECT_THAT(mapped(adding_one(), std::vector<float>{1, 2, 3, 4}), ElementsAre(2, 3, 4, 5));
+  for (const kernel::Kernel& kernel : {too_many_threads, mapping(Scalar::F32, Scalar::F16, std::identity())}) {
     EXPECT_THAT([&] { mapped(kernel, std::vector<float>(512)); }, Fails(Fault::Environment, "cannot compile"));
   }
 }

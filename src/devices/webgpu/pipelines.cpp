@@ -1,6 +1,7 @@
 #include "devices/webgpu/pipelines.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "os/thread_pool.h"
 #include "runtime/gpu_binary.h"
@@ -17,25 +18,32 @@ std::string in_local_dialect(std::string source) {
 
 }  // namespace
 
-const Pipeline& Pipelines::add(std::string_view source, Signature signature) {
+Pipeline& Pipelines::add(std::string_view source, Signature signature) {
   const auto [entry, is_new] = pipelines_.try_emplace(hash_of(source), Pipeline{signature, layout_for(signature)});
-  if (is_new) waiting_.push_back({&entry->second, in_local_dialect(std::string(source))});
+  if (is_new) waiting_.emplace_back(&entry->second)->source = in_local_dialect(std::string(source));
   return entry->second;
 }
 
-void Pipelines::complete(const Pipeline& pipeline) {
+void Pipelines::complete(Pipeline& pipeline) {
   if (pipeline.handle != nullptr) return;
-  std::vector<Owned<WGPUComputePipeline>> handles(waiting_.size());
-  os::ThreadPool pool(std::min(os::usable_cores(), static_cast<int>(waiting_.size())));
-  const std::optional<std::string> refusal = connection_.attempt([&] {
-    pool.for_each(std::ssize(waiting_), [&](int64_t index, int) { handles[index] = compile(waiting_[index]); });
-  });
-  if (refusal) {
+  if (!waiting_.empty()) compile_all(std::exchange(waiting_, {}));
+  if (pipeline.handle != nullptr) return;
+  // Again by itself, so that it does not fail for another's fault.
+  if (const std::optional<std::string> refusal = compile_all({&pipeline})) {
     fail(Fault::Environment,
          "WebGPU cannot compile a kernel ({}). Update the GPU's driver, or choose another --device.", *refusal);
   }
-  for (size_t index = 0; index < waiting_.size(); ++index) waiting_[index].pipeline->handle = std::move(handles[index]);
-  waiting_.clear();
+}
+
+std::optional<std::string> Pipelines::compile_all(const std::vector<Pipeline*>& pipelines) {
+  std::vector<Owned<WGPUComputePipeline>> handles(pipelines.size());
+  os::ThreadPool pool(std::min(os::usable_cores(), static_cast<int>(pipelines.size())));
+  std::optional<std::string> refusal = connection_.attempt([&] {
+    pool.for_each(std::ssize(pipelines), [&](int64_t index, int) { handles[index] = compile(*pipelines[index]); });
+  });
+  if (refusal) return refusal;
+  for (size_t index = 0; index < pipelines.size(); ++index) pipelines[index]->handle = std::move(handles[index]);
+  return std::nullopt;
 }
 
 WGPUBindGroupLayout Pipelines::layout_for(Signature signature) {
@@ -53,13 +61,13 @@ WGPUBindGroupLayout Pipelines::layout_for(Signature signature) {
   return layout;
 }
 
-Owned<WGPUComputePipeline> Pipelines::compile(const Source& source) const {
+Owned<WGPUComputePipeline> Pipelines::compile(const Pipeline& pipeline) const {
   const Api& api = connection_.api;
-  const WGPUShaderSourceWGSL code{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(source.text)};
+  const WGPUShaderSourceWGSL code{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(pipeline.source)};
   const WGPUShaderModuleDescriptor shader{.nextInChain = &code.chain};
   const Owned<WGPUShaderModule> module(api.DeviceCreateShaderModule(connection_.device(), &shader),
                                        api.ShaderModuleRelease);
-  const WGPUPipelineLayoutDescriptor groups{.bindGroupLayoutCount = 1, .bindGroupLayouts = &source.pipeline->layout};
+  const WGPUPipelineLayoutDescriptor groups{.bindGroupLayoutCount = 1, .bindGroupLayouts = &pipeline.layout};
   const Owned<WGPUPipelineLayout> layout(api.DeviceCreatePipelineLayout(connection_.device(), &groups),
                                          api.PipelineLayoutRelease);
   const WGPUComputePipelineDescriptor descriptor{

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <map>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/hash.h"
@@ -27,6 +26,7 @@ struct Signature {
 struct Pipeline {
   Signature signature;
   WGPUBindGroupLayout layout = nullptr;
+  std::string source;
   /// Null until it has been compiled.
   Owned<WGPUComputePipeline> handle;
 };
@@ -38,23 +38,20 @@ class Pipelines {
   explicit Pipelines(Connection& connection) : connection_(connection) {}
 
   /// The result lives as long as this does.
-  const Pipeline& add(std::string_view source, Signature signature);
+  Pipeline& add(std::string_view source, Signature signature);
   /// Sees that `pipeline` has its handle.
-  void complete(const Pipeline& pipeline);
+  void complete(Pipeline& pipeline);
 
  private:
-  struct Source {
-    Pipeline* pipeline;
-    std::string text;
-  };
-
   WGPUBindGroupLayout layout_for(Signature signature);
-  Owned<WGPUComputePipeline> compile(const Source& source) const;
+  /// All of them, or none and why not.
+  std::optional<std::string> compile_all(const std::vector<Pipeline*>& pipelines);
+  Owned<WGPUComputePipeline> compile(const Pipeline& pipeline) const;
 
   Connection& connection_;
   std::map<Signature, Owned<WGPUBindGroupLayout>> layouts_;
   std::map<Hash, Pipeline> pipelines_;
-  std::vector<Source> waiting_;
+  std::vector<Pipeline*> waiting_;
 };
 
 }  // namespace sfumato::devices::webgpu

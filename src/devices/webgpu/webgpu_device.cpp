@@ -67,9 +67,9 @@ class WebGpuBuffer final : public runtime::Buffer {
 };
 
 struct WebGpuKernel final : runtime::LoadedKernel {
-  explicit WebGpuKernel(const Pipeline& made) : pipeline(made) {}
+  explicit WebGpuKernel(Pipeline& made) : pipeline(made) {}
 
-  const Pipeline& pipeline;
+  Pipeline& pipeline;
 };
 
 /// It must hold one element of the kernel's array, of up to 16 bytes. Views start far enough apart for that.
@@ -92,7 +92,9 @@ class WebGpuDevice final : public runtime::Device {
   }
   const target::Target& target() const override { return target_; }
   uint64_t available_memory() const override {
-    const uint64_t left = memory_bytes_ - std::min<uint64_t>(memory_bytes_, shared_->allocated_bytes);
+    // Nothing tells what other programs hold of a card, so an eighth is left to them.
+    const uint64_t ours = uses_host_memory_ ? memory_bytes_ : memory_bytes_ - memory_bytes_ / 8;
+    const uint64_t left = ours - std::min<uint64_t>(ours, shared_->allocated_bytes);
     return uses_host_memory_ ? std::min(left, os::available_memory()) : left;
   }
 
@@ -169,8 +171,7 @@ class WebGpuDevice final : public runtime::Device {
   Connection& connection() { return shared_->connection; }
   Stream& stream() { return shared_->stream; }
 
-  void dispatch(const Pipeline& pipeline, std::vector<Range> buffers, std::span<const int32_t> arguments,
-                int64_t tasks) {
+  void dispatch(Pipeline& pipeline, std::vector<Range> buffers, std::span<const int32_t> arguments, int64_t tasks) {
     shared_->pipelines.complete(pipeline);
     stream().dispatch(pipeline, std::move(buffers), arguments, runtime::Grid(tasks));
   }

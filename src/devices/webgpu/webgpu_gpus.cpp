@@ -1,6 +1,6 @@
 #include "devices/webgpu/webgpu_gpus.h"
 
-#include <algorithm>
+#include <optional>
 
 #include "base/error.h"
 #include "devices/webgpu/webgpu_device.h"
@@ -57,17 +57,34 @@ std::string_view name_of(WGPUBackendType back_end) {
   return back_end == WGPUBackendType_Metal ? "Metal" : "Direct3D 12";
 }
 
-/// WebGPU does not tell, but the API beneath it may. An eighth is left to the desktop.
-uint64_t memory_of_card(const std::string& name, WGPUBackendType back_end) {
-  uint64_t bytes = kAssumedCardBytes;
+/// The same GPU, as the back end for the API beneath wgpu-native finds it, if that one is here.
+std::optional<Gpu> find_beneath(const std::string& name, WGPUBackendType back_end) {
   try {
-    const std::vector<Gpu> gpus =
-        find_gpus(back_end == WGPUBackendType_Metal ? target::Architecture::Metal : target::Architecture::Vulkan);
-    if (const auto same = std::ranges::find(gpus, name, &Gpu::name); same != gpus.end()) bytes = same->memory_bytes;
+    const bool is_metal = back_end == WGPUBackendType_Metal;
+    for (Gpu& gpu : find_gpus(is_metal ? target::Architecture::Metal : target::Architecture::Vulkan)) {
+      if (gpu.name == name) return std::move(gpu);
+    }
   } catch (const Error& error) {
     if (error.fault() != Fault::Environment) throw;
   }
-  return bytes - bytes / 8;
+  return std::nullopt;
+}
+
+/// WebGPU tells neither how much memory a GPU has nor how many multiprocessors.
+void estimate_size(Gpu& gpu, WGPUBackendType back_end) {
+  if (gpu.kind == Gpu::Kind::Software) {
+    gpu.memory_bytes = os::available_memory();
+    gpu.target.workers = 1;
+    return;
+  }
+  const std::optional<Gpu> known = find_beneath(gpu.name, back_end);
+  if (known) gpu.target.workers = known->target.workers;
+  if (gpu.kind == Gpu::Kind::Discrete) {
+    gpu.memory_bytes = known ? known->memory_bytes : kAssumedCardBytes;
+  } else {
+    // Systems commonly let such a GPU have half of their memory.
+    gpu.memory_bytes = os::available_memory() / 2;
+  }
 }
 
 Gpu describe(const Api& api, WGPUAdapter adapter) {
@@ -79,12 +96,7 @@ Gpu describe(const Api& api, WGPUAdapter adapter) {
           .kind = kind_of(info.adapterType),
           .target = target::webgpu_target(abilities_of(api, adapter))};
   api.AdapterInfoFreeMembers(info);
-  switch (gpu.kind) {
-    case Gpu::Kind::Discrete: gpu.memory_bytes = memory_of_card(gpu.name, back_end); break;
-    // Systems commonly let such a GPU have half of their memory.
-    case Gpu::Kind::Integrated: gpu.memory_bytes = os::available_memory() / 2; break;
-    case Gpu::Kind::Software: gpu.memory_bytes = os::available_memory(); break;
-  }
+  estimate_size(gpu, back_end);
   return gpu;
 }
 

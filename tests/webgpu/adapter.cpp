@@ -1,33 +1,26 @@
-#include "webgpu/software_gpu.h"
-
-#include <cstdlib>
+#include "webgpu/adapter.h"
 
 #include "base/error.h"
 #include "os/environment.h"
 
 namespace sfumato::test {
 
-const devices::Gpu& software_gpu() {
-  static const devices::Gpu gpu = [] {
-#ifdef SFUMATO_LAVAPIPE
-    setenv("VK_ICD_FILENAMES", SFUMATO_LAVAPIPE, /*overwrite=*/0);
-#endif
-    return devices::find_gpus(target::Architecture::WebGpu).front();
-  }();
+const devices::Gpu& first_adapter() {
+  static const devices::Gpu gpu = devices::find_gpus(target::Architecture::WebGpu).front();
   return gpu;
 }
 
 std::string webgpu_obstacle() {
   try {
-    software_gpu();
+    first_adapter();
     return "";
   } catch (const Error& error) {
     return fmt::format("webgpu is unavailable: {}", error.what());
   }
 }
 
-Backend software_backend(const std::string& preset) {
-  return compiled_backend(software_gpu().open(target::find_preset(preset).value_or(software_gpu().target)));
+Backend webgpu_backend(const std::string& preset) {
+  return compiled_backend(first_adapter().open(target::find_preset(preset).value_or(first_adapter().target)));
 }
 
 void OnWebGpu::SetUp() {

@@ -9,12 +9,12 @@
 
 namespace sfumato::test {
 
-/// Why wgpu-native cannot reach lavapipe here, or nothing.
+/// Why wgpu-native has no GPU here, or nothing.
 std::string webgpu_obstacle();
 /// Only if there is no obstacle.
-const devices::Gpu& software_gpu();
+const devices::Gpu& first_adapter();
 /// Opened as a preset, or as its own target.
-Backend software_backend(const std::string& preset = "");
+Backend webgpu_backend(const std::string& preset = "");
 
 /// Skips if there is an obstacle, or fails in CI.
 class OnWebGpu : public testing::Test {
