@@ -124,7 +124,12 @@ Residence MemoryNeeds::choose() const {
   uint64_t in_turn = 0;
   for (size_t component = 0; component < kComponentCount; ++component) {
     const Needs& needs = components_[component];
-    const Residence::Weights& weights = residence.weights[component] = needs.keep_within(room - needs.working_bytes);
+    uint64_t for_weights = room - needs.working_bytes;
+    // Streaming fills whatever it is given, and a CPU's memory is also other programs', and the file cache's.
+    if (needs.weight_bytes() > for_weights && !target_.is_gpu() && !allowance_.is_set_by_flag()) {
+      for_weights = std::max(needs.least_weight_bytes(), for_weights - for_weights / 4);
+    }
+    const Residence::Weights& weights = residence.weights[component] = needs.keep_within(for_weights);
     const uint64_t window = weights.streamed_bytes > 0 ? needs.window_bytes() : 0;
     in_turn = std::max(in_turn, weights.kept_bytes + window + needs.working_bytes);
   }

@@ -3,12 +3,21 @@
 
 #include <gmock/gmock.h>
 
+#include <iostream>
+#include <set>
+
 #include "compiler/compiler.h"
+#include "pipeline/ahead_of_time.h"
 #include "pipeline/graphs.h"
+#include "pipeline/plan.h"
 #include "support/seeded_files.h"
 
 namespace sfumato::pipeline {
 namespace {
+
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::Le;
 
 struct Budget {
   int64_t kernels;
@@ -54,6 +63,116 @@ TEST_F(FullSize, SdxlAt1024) {
   EXPECT_EQ(budget_of(denoiser_graph("guided", model, {1, 128, 128, 4}, 77, true)),
             (Budget{89, 940, 11098, 397, 4900}));
   EXPECT_EQ(budget_of(decoder_graph(model, {1, 128, 128, 4})), (Budget{29, 99, 3159, 2051, 94}));
+}
+
+constexpr uint64_t kMiB = 1 << 20;
+const compiler::Options kHalves{.precision = Precision::Half};
+
+/// Of a generation at the model's own size, with every other setting left alone.
+Plan default_plan(const checkpoint::Checkpoint& model, std::string_view preset, const Allowance& allowance = {}) {
+  std::vector<Message> messages;
+  const Settings settings = resolve({}, model.spec, messages);
+  const target::Target target = target::find_preset(preset).value();
+  Plan plan;
+  Task planning = make_plan({model, target, kHalves, settings, 1, allowance}, plan);
+  while (!planning.advance()) continue;
+  return plan;
+}
+
+/// Distinct kernels, the denoiser's launches in a step, the decoder's launches, and planned mebibytes.
+std::array<uint64_t, 4> gpu_budget_of(Plan plan) {
+  std::set<Hash> kernels;
+  for (const Stage* stage : plan.stages()) {
+    for (const kernel::Kernel& kernel : stage->compilation.kernels) kernels.insert(fingerprint(kernel));
+  }
+  const auto launches = [](const Stage& stage) {
+    uint64_t count = 0;
+    for (const runtime::Operation& operation : stage.program().operations) {
+      count += operation.rate == Rate::Step ? operation.launches.size() : 0;
+    }
+    return count;
+  };
+  return {kernels.size(), launches(plan.batches[1].denoiser), launches(plan.decoder), plan.residence.peak_bytes / kMiB};
+}
+
+TEST_F(FullSize, Sd15OnGpus) {
+  const checkpoint::Checkpoint model = open("sd15");
+  const std::array on_cuda = gpu_budget_of(default_plan(model, "cuda:sm_90"));
+  EXPECT_THAT(on_cuda, ElementsAre(155, 523, 132, 2292));
+  EXPECT_LT(on_cuda.back(), 3 * 1024);
+  EXPECT_THAT(gpu_budget_of(default_plan(model, "vulkan")), ElementsAre(152, 597, 155, 2656));
+}
+
+TEST_F(FullSize, SdxlOnGpus) {
+  const checkpoint::Checkpoint model = open("sdxl");
+  EXPECT_THAT(gpu_budget_of(default_plan(model, "cuda:sm_90")), ElementsAre(147, 1068, 132, 7834));
+  EXPECT_THAT(gpu_budget_of(default_plan(model, "vulkan")), ElementsAre(146, 1243, 365, 9178));
+}
+
+TEST_F(FullSize, SdxlFitsSevenGibibytesByEvictingAlone) {
+  const Footprint planned = footprint(open("sdxl"), target::cuda_target(90), {kHalves, 7 * 1024 * kMiB}, {});
+  EXPECT_THAT(planned, FieldsAre(Le(7 * 1024 * kMiB), testing::_, 0, true, 1));
+}
+
+TEST_F(FullSize, SdxlFitsAFourGigabyteCardByStreaming) {
+  const checkpoint::Checkpoint model = open("sdxl");
+  for (const auto& [preset, streamed_mebibytes] : {std::pair("cuda:sm_75", 1833), std::pair("vulkan", 2058)}) {
+    const Plan plan = default_plan(model, preset, Allowance::of_gpu(3584 * kMiB));
+    EXPECT_LE(plan.residence.peak_bytes, 3360 * kMiB) << preset;
+    EXPECT_EQ(plan.residence.weights[kDenoiser].streamed_bytes / kMiB, streamed_mebibytes) << preset;
+    EXPECT_EQ(plan.tile, (Shape{1, 128, 128, 4})) << preset;
+  }
+}
+
+struct MultiplyAdds {
+  double all = 0;
+  double on_atoms = 0;
+
+  /// Runs the stage's steps so many times, and the rest once.
+  void add(const Stage& stage, int steps) {
+    for (const runtime::Operation& operation : stage.program().operations) {
+      for (const runtime::Launch& launch : operation.launches) {
+        const std::vector<kernel::Instruction>& code = stage.compilation.kernels[launch.kernel].instructions;
+        const auto count = static_cast<double>(launch.multiply_adds * (operation.rate == Rate::Step ? steps : 1));
+        all += count;
+        on_atoms += std::ranges::count(code, kernel::Op::MatrixMultiplyAdd, &kernel::Instruction::op) > 0 ? count : 0;
+      }
+    }
+  }
+};
+
+TEST_F(FullSize, AtomsCarryNineTenthsOfSd15) {
+  const checkpoint::Checkpoint model = open("sd15");
+  int presets = 0;
+  for (const target::Target& target : target::gpu_presets()) {
+    if (target.atoms.empty()) continue;
+    Plan plan = default_plan(model, target.name);
+    MultiplyAdds sums;
+    sums.add(plan.batches[1].denoiser, 20);
+    EXPECT_NEAR(sums.all, 20 * 790e9, 20 * 15e9) << target.name;
+    EXPECT_GE(sums.on_atoms / sums.all, 0.9) << target.name;
+    sums.add(plan.text, 2);
+    sums.add(plan.decoder, 1);
+    EXPECT_GE(sums.on_atoms / sums.all, 0.9) << target.name;
+    ++presets;
+  }
+  EXPECT_EQ(presets, 9);
+}
+
+// Too slow for every run: `make release-check-plans`.
+TEST_F(FullSize, DISABLED_EveryModelPlansForEveryGpu) {
+  for (const char* name : {"sd15", "sd21", "sdxl"}) {
+    const checkpoint::Checkpoint model = open(name);
+    for (const target::Target& target : target::gpu_presets()) {
+      std::cout << name << " on " << target.name << ", in MiB:";
+      for (const int64_t side : {512, 768, 1024}) {
+        const Footprint planned = footprint(model, target, {kHalves}, {.width = side, .height = side});
+        EXPECT_EQ(planned.tiles, 1);
+        std::cout << ' ' << planned.bytes / kMiB;
+      }
+      std::cout << '\n';
+    }
+  }
 }
 
 }  // namespace

@@ -119,6 +119,10 @@ class EmulatingDevice final : public VectorDevice {
     for (const BufferView& view : buffers) launches_.push_back(start_of(view));
     launches_.insert(launches_.end(), arguments.begin(), arguments.end());
   }
+  void upload(std::span<const std::byte> bytes, BufferView to) override {
+    if (!launches_.empty()) run_launches();
+    VectorDevice::upload(bytes, to);
+  }
   void download(BufferView from, std::span<std::byte> to) override {
     if (!launches_.empty()) run_launches();
     VectorDevice::download(from, to);

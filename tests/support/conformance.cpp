@@ -7,6 +7,7 @@
 #include "schedule/cpu/winograd.h"
 #include "schedule/gpu/attention.h"
 #include "schedule/gpu/matmul.h"
+#include "weights/stream.h"
 
 namespace sfumato::test {
 namespace {
@@ -138,6 +139,30 @@ TEST_P(Conformance, NaNIsNeverHidden) {
     for (size_t at = 0; at < expected.size(); ++at)
       ASSERT_TRUE(!std::isnan(expected[at]) || std::isnan(actual[at])) << at;
   });
+}
+
+// Streaming overwrites weights that a launch just before it reads, so it holds a device to the order of its work.
+TEST_P(Conformance, SpannedTensorsAndStreamedWeights) {
+  const Trial each = trial(pattern("resnet"), {1, 31, 13});
+  target::Target small = backend_.device->target();
+  small.max_buffer_bytes = 36 << 10;
+  Loaded loaded(backend_, each.example, compiler::compile(each.example.graph, small, each.options));
+  const std::vector<float> resident = loaded.run();
+  EXPECT_LE(relative_error(resident, each.example.expected().at("out")),
+            pattern(each.name).tolerance + rounding_allowance(small, each.options.precision));
+
+  runtime::Executor& executor = *loaded.executor;
+  const runtime::Program& program = executor.program();
+  const std::vector<runtime::BufferView> none_kept(program.weights.size());
+  weights::Stream stream(executor, each.example.weights, *backend_.workers, none_kept);
+  for (executor.start(Rate::Model); executor.next_operation() < program.operations.size();) {
+    const size_t end = stream.begin_block();
+    while (!stream.advance() || !executor.advance_to(end)) continue;
+  }
+  std::vector<float> streamed(resident.size());
+  executor.download(program.operations.back().result, std::as_writable_bytes(std::span(streamed)));
+  backend_.device->wait();
+  EXPECT_TRUE(streamed == resident);
 }
 
 TEST_P(Conformance, EveryHalfIsReadExactly) {

@@ -4,7 +4,7 @@ if(NOT (SFUMATO_HAS_VULKAN AND SFUMATO_HAS_GLSLANG))
   return()
 endif()
 
-target_link_libraries(test_vulkan PRIVATE test_conformance sfumato_volk)
+target_link_libraries(test_vulkan PRIVATE test_conformance test_seeded sfumato_pipeline sfumato_unicode sfumato_volk)
 target_compile_definitions(test_vulkan PRIVATE SFUMATO_GPU_TOOLS="${SFUMATO_GPU_TOOLS}")
 
 # Run by hand, the program takes the machine's first GPU. Here it gets a lavapipe, under the validation layers.
