@@ -153,8 +153,13 @@ void Emitter::locate(NodeId id, const Pixel& pixel, Value channel, const std::fu
 }
 
 void Emitter::store(const Pixel& pixel, Channels channels, const AnchorValue& anchor) {
+  const auto [to, value] = compute(pixel, channels, anchor);
+  to.store(value);
+}
+
+Emitter::Result Emitter::compute(const Pixel& pixel, Channels channels, const AnchorValue& anchor) {
   const Value value = evaluate(problem_.fusion.root, {pixel, channels}, &anchor);
-  address_of(problem_.fusion.root, pixel, channels.first).store(value);
+  return {address_of(problem_.fusion.root, pixel, channels.first), value};
 }
 
 Value Emitter::evaluate(NodeId id, Place place, const AnchorValue* anchor) {

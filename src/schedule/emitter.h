@@ -89,6 +89,12 @@ class Emitter : public kernel::Builder {
   void locate(graph::NodeId id, const Pixel& pixel, Value channel, const std::function<void(Address)>& use);
   /// Computes the root from the anchor, and stores it.
   void store(const Pixel& pixel, Channels channels, const AnchorValue& anchor);
+  /// The same in two halves, for a template that does all its loading first.
+  struct Result {
+    Address to;
+    Value value;
+  };
+  Result compute(const Pixel& pixel, Channels channels, const AnchorValue& anchor);
   std::vector<int64_t> windows() const { return windows_of(problem_); }
 
   /// Prefetches one cache line of everything large that `load` of this node, or `store` of the root, would touch.

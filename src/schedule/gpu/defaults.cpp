@@ -60,6 +60,8 @@ TiledMatmul fitted(const Problem& problem, TiledMatmul schedule) {
     if (halve(tiling.rows)) tiling.down *= 2;
   }
   schedule.depth = static_cast<int>(std::min<int64_t>(schedule.depth, extent_of_sum(problem)));
+  // A second task on the multiprocessor hides more than a third stage does.
+  if (!fits(problem, TiledMatmul{tiling, schedule.depth, 2 * schedule.stages})) halve(schedule.stages, 2);
   while (!fits(problem, schedule)) {
     const bool shrank = tile().threads() > problem.target.max_threads
                             ? halve(tiling.down) || halve(tiling.across)

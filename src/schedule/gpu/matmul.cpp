@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "schedule/gpu/elementwise.h"
 #include "schedule/gpu/teams.h"
@@ -128,30 +129,52 @@ class Product {
     return channel + window;
   }
 
+  /// What a thread has for one row of the tile: results, and the condition on which each is inside the channels.
+  struct Row {
+    Value is_inside;
+    std::vector<std::pair<Emitter::Result, std::optional<Value>>> results;
+  };
+
+  // Only the stores are under a branch, so the loads for several rows overlap, and share their bias and divisions.
   void store() {
+    constexpr size_t kRowsAtOnce = 4;  // More would spill.
+    const Address workspace = is_split_ ? emitter_.workspace(Space::Output) : Address{};
+    std::vector<Row> rows;
+    sums_->read_rows([&](int index, std::span<const Value> vectors) {
+      rows.push_back(compute_row(first_row_ + sums_->row(index), vectors, workspace));
+      if (rows.size() < kRowsAtOnce && index + 1 < shape_.rows_in_thread()) return;
+      for (const Row& row : std::exchange(rows, {})) {
+        emitter_.when(row.is_inside, [&] {
+          for (const auto& [result, is_inside] : row.results) {
+            emitter_.when(is_inside, [&] { result.to.store(result.value); });
+          }
+        });
+      }
+    });
+  }
+
+  Row compute_row(Value wanted, std::span<const Value> vectors, const Address& workspace) {
     const int lanes =
         is_split_ ? std::gcd(shape_.lanes, channels_) : emitter_.lanes_for(problem_.fusion.root, channels_);
     const int runs = shape_.tiling.runs / std::ssize(windows_);
-    const Address workspace = is_split_ ? emitter_.workspace(Space::Output) : Address{};
-    sums_->read_rows([&](int index, std::span<const Value> vectors) {
-      const Value row = first_row_ + sums_->row(index);
-      const Pixel pixel = pixel_in_region(emitter_, row);
-      emitter_.when(row < pixels_, [&] {
-        for (int first = 0; first < runs * shape_.lanes; first += lanes) {
-          const int run = first / shape_.lanes;
-          const int lane = first % shape_.lanes;
-          const Value channel = first_channel_ + sums_->column(run) + lane;
-          const auto sums_in = [&](int64_t window) {
-            return extract(vectors[(std::ranges::find(windows_, window) - windows_.begin()) * runs + run], lane, lanes);
-          };
-          emitter_.when(below(channel, channels_, round_up(channels_, tile_channels_)), [&] {
-            if (!is_split_) return emitter_.store(pixel, {channel, lanes}, sums_in);
-            const Address to = workspace + (part_ * pixels_ + row) * channels_ + channel;
-            to.store(sums_in(0));
-          });
-        }
-      });
-    });
+    const Value index = min(wanted, pixels_ - 1);
+    const Pixel pixel = pixel_in_region(emitter_, index);
+    Row row{wanted < pixels_};
+    for (int first = 0; first < runs * shape_.lanes; first += lanes) {
+      const int run = first / shape_.lanes;
+      const int lane = first % shape_.lanes;
+      Value channel = first_channel_ + sums_->column(run) + lane;
+      const std::optional<Value> is_inside = below(channel, channels_, round_up(channels_, tile_channels_));
+      if (is_inside) channel = min(channel, channels_ - lanes);
+      const auto sums_in = [&](int64_t window) {
+        return extract(vectors[(std::ranges::find(windows_, window) - windows_.begin()) * runs + run], lane, lanes);
+      };
+      const Emitter::Result result =
+          is_split_ ? Emitter::Result{workspace + (part_ * pixels_ + index) * channels_ + channel, sums_in(0)}
+                    : emitter_.compute(pixel, {channel, lanes}, sums_in);
+      row.results.emplace_back(result, is_inside);
+    }
+    return row;
   }
 
   const Problem& problem_;
