@@ -7,7 +7,7 @@ files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1
 CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
-        release-check release-check-pictures release-check-limits release-check-plans clean
+        release-check release-check-pictures release-check-limits release-check-plans release-check-spills gpu-kit clean
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -80,7 +80,7 @@ lint-tidy: setup-build setup-lint configure
 bench: programs setup-python
 	python3 -m bench $(ARGS)
 
-release-check: release-check-pictures release-check-limits release-check-plans
+release-check: release-check-pictures release-check-limits release-check-plans release-check-spills
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
@@ -91,6 +91,13 @@ release-check-limits: programs setup-python
 release-check-plans: programs
 	cmake --build --preset release --target test_pipeline
 	build/tests/bin/test_pipeline --gtest_also_run_disabled_tests --gtest_filter='*EveryModelPlansForEveryGpu'
+
+release-check-spills: setup-build configure
+	cmake --build --preset release --target check_cuda_spills
+	build/tests/bin/check_cuda_spills $(or $(LEVELS),75 86 89 90 120)
+
+gpu-kit: setup-build setup-kit
+	python3 -m bench.gpu.kit $(ARGS)
 
 clean:
 	rm -rf build

@@ -15,6 +15,7 @@ declare -A packages_for=(
   [wasm]="libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-19-dev-wasm32 wasi-libc"
   [sanitize]="libclang-rt-19-dev"
   [python]="python3"
+  [kit]="binutils git python3-pip"
 )
 
 install_gpu_tools() {

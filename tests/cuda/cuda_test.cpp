@@ -70,12 +70,11 @@ kernel::Kernel heavy_kernel(const Case& each, int level) {
 
 void expect_no_spills(int level, const kernel::Kernel& kernel) {
   const Nvrtc::Output output = Nvrtc::find(level).compile(kernel.name, codegen::print_cuda(kernel, level));
-  EXPECT_THAT(output.log, HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"))
-      << kernel.name << " on sm_" << level;
+  EXPECT_TRUE(output.has_no_spills()) << kernel.name << " on sm_" << level << ": " << output.log;
 }
 
 TEST_F(WithNvrtc, TheLargestTilesAndEveryHeadDoNotSpill) {
-  const std::vector<Case> cases{{"conv 1 16 320 320"},
+  const std::vector<Case> cases{{"resnet 1 16 320"},
                                 {"geglu 256 320 1280"},
                                 {"attention 1 256 256 8 40"},
                                 {"attention 1 256 256 5 64"},

@@ -14,6 +14,10 @@ NodeId build(RandomGraph& g, const std::string& kind, const std::vector<int64_t>
   const auto operand = [&](const char* name, Shape shape) { return g.normed(g.normal(name, shape)); };
   if (kind == "linear" && n.size() == 3) return g.biased(g.project(operand("x", {1, 1, n[0], n[1]}), n[2]));
   if (kind == "conv" && n.size() == 4) return g.biased(g.project(operand("x", {n[0], n[1], n[1], n[2]}), n[3], 3));
+  if (kind == "resnet" && n.size() == 3) {
+    const NodeId skip = operand("skip", {n[0], n[1], n[1], n[2]});
+    return g.add(skip, g.biased(g.project(operand("x", g.shape(skip)), n[2], 3)));
+  }
   if (kind == "geglu" && n.size() == 3) {
     const NodeId both = g.biased(g.project(operand("x", {1, 1, n[0], n[1]}), 2 * n[2]));
     return g.multiply(g.slice(both, 0, n[2]), g.gelu(g.slice(both, n[2], n[2])));

@@ -12,6 +12,7 @@ namespace sfumato::test {
 ///     linear ROWS INPUTS OUTPUTS
 ///     geglu ROWS INPUTS OUTPUTS          which computes twice as many
 ///     conv IMAGES SIDE INPUTS OUTPUTS    3x3
+///     resnet IMAGES SIDE CHANNELS        3x3, with a residual
 ///     attention IMAGES QUERIES KEYS HEADS WIDTH
 ///
 /// Products have a bias, as they do in the models.

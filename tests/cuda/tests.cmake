@@ -21,6 +21,10 @@ endif()
 add_executable(time_cuda_ops ${here}/time_ops_main.cpp ${here}/heavy_ops.cpp)
 target_link_libraries(time_cuda_ops PRIVATE test_backends)
 
+# For `make release-check-spills`.
+add_executable(check_cuda_spills EXCLUDE_FROM_ALL ${here}/spills_main.cpp)
+target_link_libraries(check_cuda_spills PRIVATE test_seeded sfumato_pipeline sfumato_toolchain)
+
 # Stand-ins for NVIDIA's two libraries, under their names. Any program uses them if LD_LIBRARY_PATH names their folder.
 set(stand_ins ${PROJECT_BINARY_DIR}/tests/cuda-stand-ins)
 add_library(test_libcuda SHARED ${here}/emulated/driver_kernels.cpp ${here}/emulated/driver_memory.cpp
@@ -36,5 +40,5 @@ set_target_properties(test_libnvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13 LI
 
 # A program of its own, since a process can have only one library of each name.
 add_executable(test_cuda_emulated ${here}/emulated/device_test.cpp)
-target_link_libraries(test_cuda_emulated PRIVATE test_libnvrtc test_conformance GTest::gmock GTest::gtest_main)
+target_link_libraries(test_cuda_emulated PRIVATE test_libnvrtc test_conformance test_pictures GTest::gmock GTest::gtest_main)
 add_test(NAME cuda_emulated COMMAND test_cuda_emulated)

@@ -92,7 +92,11 @@ std::string Nvrtc::description() const { return fmt::format("NVRTC {}.{} for {}"
 
 std::vector<std::string> Nvrtc::options() const {
   // The kernel IR says where a product and a sum may be fused.
-  std::vector<std::string> all{"--gpu-architecture=" + architecture(), "--std=c++17", "--fmad=false", "--ftz=true",
+  std::vector<std::string> all{"--gpu-architecture=" + architecture(),
+                               "--std=c++17",
+                               "--fmad=false",
+                               "--ftz=true",
+                               "--disable-warnings",
                                "--ptxas-options=-v"};
   const std::pair version{major_, minor_};
   if (version >= std::pair{12, 4}) all.emplace_back("--minimal");
@@ -102,6 +106,16 @@ std::vector<std::string> Nvrtc::options() const {
 }
 
 Nvrtc::Output Nvrtc::compile(const std::string& name, const std::string& source) const {
+  std::vector<std::string> words = options();
+  Output output = compile_with(words, name, source);
+  if (!knows_gpu_ || output.has_no_spills()) return output;
+  // Left to itself ptxas chooses well how many registers to use, but may spill a few to fit in one more block.
+  words.emplace_back("--ptxas-options=--minnctapersm=1");
+  return compile_with(words, name, source);
+}
+
+Nvrtc::Output Nvrtc::compile_with(const std::vector<std::string>& words, const std::string& name,
+                                  const std::string& source) const {
   Output output;
   const auto check = [&](int result) {
     if (result == kOutOfMemory)
@@ -116,7 +130,6 @@ Nvrtc::Output Nvrtc::compile(const std::string& name, const std::string& source)
   _nvrtcProgram* program = nullptr;
   check(call_.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
   const std::unique_ptr<_nvrtcProgram*, int (*)(_nvrtcProgram**)> owner(&program, call_.nvrtcDestroyProgram);
-  const std::vector<std::string> words = options();
   std::vector<const char*> pointers(words.size());
   std::ranges::transform(words, pointers.begin(), &std::string::c_str);
   const int result = call_.nvrtcCompileProgram(program, static_cast<int>(pointers.size()), pointers.data());
@@ -125,7 +138,7 @@ Nvrtc::Output Nvrtc::compile(const std::string& name, const std::string& source)
   if (call_.nvrtcGetProgramLogSize(program, &size) == 0 && size > 0) {
     output.log.resize(size);
     call_.nvrtcGetProgramLog(program, output.log.data());
-    output.log.pop_back();
+    std::erase(output.log, '\0');
   }
   check(result);
   check((knows_gpu_ ? call_.nvrtcGetCUBINSize : call_.nvrtcGetPTXSize)(program, &size));

@@ -36,6 +36,11 @@ class Nvrtc {
     std::vector<std::byte> code;
     /// With the registers that the kernel uses, and the bytes that it spills.
     std::string log;
+
+    /// Whether a cubin keeps everything in registers.
+    bool has_no_spills() const {
+      return log.find(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") != std::string::npos;
+    }
   };
 
   /// The file that SFUMATO_NVRTC names, or else the installed one that best suits the driver and sm_`level`.
@@ -56,6 +61,7 @@ class Nvrtc {
   static std::optional<Nvrtc> open(const std::string& candidate, int level, std::string& problem);
   std::string architecture() const;
   std::vector<std::string> options() const;
+  Output compile_with(const std::vector<std::string>& words, const std::string& name, const std::string& source) const;
 
   Functions call_;
   std::string path_;

@@ -11,6 +11,7 @@
 #include "runtime/profiler.h"
 #include "support/conformance.h"
 #include "support/fails.h"
+#include "support/pictures.h"
 #include "support/temp_variable.h"
 #include "toolchain/translator.h"
 
@@ -57,6 +58,15 @@ INSTANTIATE_TEST_SUITE_P(, Conformance,
                                          subject("sm_86 f16", 86, 1, Precision::Half, 1),
                                          subject("sm_90 bf16", 90, 132, Precision::HalfAfterNorms, 1)),
                          subject_name);
+
+TEST(Pictures, AtF32ItIsDiffusersAndEachLaterStepIsAGraph) {
+  EXPECT_GE(psnr_of("sd1", {.device = "cuda", .self_test = false}, Precision::Single), 50);
+  // The second prompt, and the last two of four steps: the first does more, so the second is new too.
+  EXPECT_EQ(seen.graphs_instantiated, 2);
+  EXPECT_EQ(seen.graph_launches, 3);
+}
+
+TEST(Pictures, AtF16AfterTheSelfTest) { EXPECT_GE(psnr_of("sdxl", {.device = "auto"}, Precision::Half), 35); }
 
 /// A device with a kernel that adds its argument to four numbers.
 class CudaDevice : public testing::Test {

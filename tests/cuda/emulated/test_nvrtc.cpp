@@ -20,6 +20,7 @@ struct _nvrtcProgram {
 namespace {
 
 constexpr int kInvalidOption = 5;
+constexpr char kLog[] = "ptxas . 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads";
 
 int give_size(const _nvrtcProgram* program, size_t* size) {
   *size = program->image().size() + 1;
@@ -77,12 +78,12 @@ int nvrtcCompileProgram(_nvrtcProgram* program, int count, const char* const* op
 }
 
 int nvrtcGetProgramLogSize(_nvrtcProgram*, size_t* size) {
-  *size = 1;
+  *size = sizeof kLog;
   return 0;
 }
 
 int nvrtcGetProgramLog(_nvrtcProgram*, char* log) {
-  *log = '\0';
+  std::memcpy(log, kLog, sizeof kLog);
   return 0;
 }
 
