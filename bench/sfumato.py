@@ -25,5 +25,5 @@ def seeded_model(program: Path, work: Path, name: str, seed: int = 0) -> Path:
 def bench(program: Path, cache: Path, model: Path, size: int, steps: int, threads: int) -> Any:
     """The command's JSON report, with `cache` as the kernel cache."""
     command = [program, "bench", "-m", model, "-W", size, "-H", size, "--steps", steps, "--threads", threads, "--json"]
-    variables = {**os.environ, "SFUMATO_CACHE": str(cache)}
+    variables = {**os.environ, "SFUMATO_CACHE": str(cache), "SFUMATO_DEVICE": "cpu"}
     return json.loads(subprocess.check_output(list(map(str, command)), env=variables))

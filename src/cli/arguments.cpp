@@ -124,7 +124,6 @@ class Parser {
 
   Arguments parse(int argc, const char* const* argv) && {
     request_.prompt = kSamplePrompt;
-    options_.device.device = lower_case(os::environment_variable("SFUMATO_DEVICE").value_or("auto"));
     try {
       app_.parse(words_from_last(argc, argv));
     } catch (const CLI::CallForVersion& version) {
@@ -161,6 +160,10 @@ class Parser {
   }
 
   void fill_defaults() {
+    // The usual device has no say in what a package is built for.
+    const bool builds_for_target = result_.command == Command::Build && !options_.device.target.empty();
+    if (!device_ && !builds_for_target) device_ = os::environment_variable("SFUMATO_DEVICE");
+    options_.device.device = lower_case(device_.value_or("auto"));
     if (!request_.schedule) request_.schedule = samplers_schedule_;
     result_.picked_seed = !seed_ && result_.command == Command::Generate;
     request_.seed = result_.picked_seed ? api::pick_seed() : seed_.value_or(0);
@@ -292,7 +295,7 @@ class Parser {
     command_->option_defaults()->group("Device");
     add_choice("--device", {"auto", "cpu", "cuda", "vulkan", "metal", "webgpu"},
                ", with an optional :index. Default: $SFUMATO_DEVICE, else auto",
-               [this](auto&, auto& text) { options_.device.device = lower_case(text); });
+               [this](auto&, auto& text) { device_ = text; });
     choices_[add("--target", "NAME", target_help,
                  [this](auto&, auto& text) { options_.device.target = lower_case(text); })] = api::target_names();
     add_integer("--threads", options_.device.threads, "Default: one for each usable core");
@@ -324,6 +327,7 @@ class Parser {
   api::Options& options_ = result_.options;
   api::Request& request_ = result_.request;
   std::optional<uint64_t> seed_;
+  std::optional<std::string> device_;
   std::string shell_;
   decltype(api::Request::schedule) samplers_schedule_;
 

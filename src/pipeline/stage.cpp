@@ -77,10 +77,16 @@ Task download(Model& model, const runtime::TensorMemory& from, std::string sourc
   to = std::exchange(model.downloaded, {});
 
   if (!std::ranges::all_of(to, [](float value) { return std::isfinite(value); })) {
+    const bool narrow = model.options.compiler.precision != Precision::Single;
     fail(Fault::Input,
-         "{} gave NaN or infinity. Its weights are probably damaged or badly merged: download the model again, or try "
+         "{} gave NaN or infinity. {} weights are probably damaged or badly merged: download the model again, or try "
          "another. If it works in other tools, `sfumato verify` finds the operation at fault.",
-         source);
+         source, narrow ? "It may overflow f16: try --precision f32. Otherwise its" : "Its");
+  }
+  // After a reset, a driver may go on reporting success, and give back nothing but zeros.
+  if (device.target().is_gpu() && std::ranges::all_of(to, [](float value) { return value == 0; })) {
+    fail(Fault::Environment, "{} gave only zeros, so {} was probably lost. Try again, or use another --device.", source,
+         device.description());
   }
 }
 

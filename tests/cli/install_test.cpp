@@ -85,8 +85,10 @@ TEST_F(Installed, EveryValueOnOfferIsAccepted) {
     std::istringstream offered(bash_offers("generate " + flag + " ''"));
     int count = 0;
     for (std::string value; offered >> value; ++count) {
-      EXPECT_THAT(run(command(generate("absent") + Words{flag, value})).err, HasSubstr("absent does not exist"))
-          << value;
+      // For a GPU, which needs none to be here, since a CPU refuses f16.
+      const Words words =
+          flag == "--precision" ? Words{"build", "-m", "absent", "--target", "metal", "-o", "out"} : generate("absent");
+      EXPECT_THAT(run(command(words + Words{flag, value})).err, HasSubstr("absent does not exist")) << value;
     }
     EXPECT_GT(count, 0) << flag;
   }

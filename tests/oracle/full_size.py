@@ -87,7 +87,8 @@ def main() -> int:
 
         # No --prediction: SD 2.1 has to be recognised by the probe.
         subprocess.run(
-            [options.bin / "sfumato", "generate", "-m", checkpoint, "-o", ours, *request.flags()], check=True
+            [options.bin / "sfumato", "generate", "--device", "cpu", "-m", checkpoint, "-o", ours, *request.flags()],
+            check=True,
         )
         score = psnr(read_pixels(theirs), read_pixels(ours))
         print(f"{case}: {score:.1f} dB, {'ok' if score >= MIN_PSNR else f'FAILED (needs {MIN_PSNR:.0f})'}", flush=True)
