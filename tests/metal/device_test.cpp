@@ -314,7 +314,7 @@ TEST(Msl, RefusesAnotherGpusAtom) {
 // The conformance suite shows only as much about Metal as the shim is strict.
 TEST(Msl, TheShimRefusesWhatMetalDoes) {
   const std::string source = translator()->source(adder());
-  EXPECT_EQ(mac::diagnose(source), "");
+  EXPECT_EQ(mac::diagnose({source}), "");
   const auto with = [&](const std::string& statement) {
     return replaced(source, "const int task", statement + "const int task");
   };
@@ -331,7 +331,7 @@ TEST(Msl, TheShimRefusesWhatMetalDoes) {
            {replaced(source, "threadgroups_per_grid", "threadgroups_in_grid"), "unknown attribute"},
            {replaced(source, "buffer(2)", "buffer(1)"), "is taken"},
            {replaced(source, "constant int*", "int*"), "no viable conversion"}}) {
-    EXPECT_THAT(mac::diagnose(wrong), HasSubstr(complaint)) << wrong;
+    EXPECT_THAT(mac::diagnose({wrong}), HasSubstr(complaint)) << wrong;
   }
 }
 

@@ -51,8 +51,8 @@ Counts& counts();
 void hold_gpu(bool held);
 /// Has the next run of the compiler take this kernel too.
 void expect_kernel(const std::string& source);
-/// The compiler's diagnostics, or nothing if it accepts the source.
-std::string diagnose(const std::string& source);
+/// The compiler's diagnostics, or nothing if it accepts all these kernels.
+std::string diagnose(const std::vector<std::string>& sources);
 
 /// Misuses since the last call.
 std::vector<std::string> take_faults();

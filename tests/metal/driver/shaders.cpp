@@ -115,13 +115,13 @@ std::shared_ptr<const Shader> shader_for(const std::string& source) {
   return shader;
 }
 
-void compile_shaders() {
+void compile_shaders(const char* optimisation) {
   const std::scoped_lock lock(shaders_mutex);
   if (waiting.empty()) return;
   // C's casts would cross address spaces, and reinterpret a vector's bits where Metal converts its values.
   const simt::Library library(
       "#include <metal_stdlib>\n" + std::exchange(waiting_code, {}),
-      {"-O1", "-nostdinc", "-I" SFUMATO_SHIM_FOLDER, "-Werror", "-Wold-style-cast", "-Wdouble-promotion",
+      {optimisation, "-nostdinc", "-I", SFUMATO_SHIM_FOLDER, "-Werror", "-Wold-style-cast", "-Wdouble-promotion",
        "-Wno-psabi", "-flax-vector-conversions=none", "-ffp-contract=off"});
   for (const auto& [entry, shader] : std::exchange(waiting, {})) {
     shader->entry = reinterpret_cast<void (*)(void*)>(library.find(entry));
@@ -131,11 +131,14 @@ void compile_shaders() {
 
 void expect_kernel(const std::string& source) { shader_for(source); }
 
-std::string diagnose(const std::string& source) {
+std::string diagnose(const std::vector<std::string>& sources) {
   compile_shaders();
-  const std::shared_ptr<const Shader> shader = shader_for(source);
-  compile_shaders();
-  return shader->diagnostics;
+  for (const std::string& source : sources) shader_for(source);
+  compile_shaders("-O0");
+  for (const std::string& source : sources) {
+    if (const auto shader = shader_for(source); !shader->diagnostics.empty()) return shader->diagnostics;
+  }
+  return {};
 }
 
 }  // namespace sfumato::test::mac

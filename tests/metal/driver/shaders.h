@@ -22,6 +22,6 @@ struct Shader {
 /// The same for equal text. It is not compiled yet.
 std::shared_ptr<const Shader> shader_for(const std::string& source);
 /// Compiles every shader that is waiting, in one run of the compiler. An error in one fails them all.
-void compile_shaders();
+void compile_shaders(const char* optimisation = "-O1");
 
 }  // namespace sfumato::test::mac
