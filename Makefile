@@ -96,7 +96,7 @@ release-check-targets: setup-build setup-test setup-gpu configure
 
 release-check-plans: programs
 	cmake --build --preset release --target test_pipeline
-	build/tests/bin/test_pipeline --gtest_also_run_disabled_tests --gtest_filter='*EveryModelPlansForEveryGpu'
+	build/tests/bin/test_pipeline --gtest_also_run_disabled_tests --gtest_filter='FullSize.DISABLED_*'
 
 release-check-spills: setup-build configure
 	cmake --build --preset release --target check_cuda_spills

@@ -150,6 +150,7 @@ TEST(Spanning, SplitsAWeightByOutputChannels) {
   const runtime::Program program =
       compiler::compile(pattern("ragged_linear").at({1, 1, 1}).graph, shrunken(2048)).program;
   std::vector<std::pair<int64_t, int64_t>> shapes;
+  shapes.reserve(program.weights.size());
   for (const WeightRecipe& recipe : program.weights) shapes.emplace_back(recipe.rows, recipe.columns);
   using testing::Pair;
   EXPECT_THAT(shapes, ElementsAre(Pair(32, 13), Pair(32, 13), Pair(6, 13), Pair(3, 70), Pair(1, 3)));

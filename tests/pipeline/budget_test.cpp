@@ -68,13 +68,13 @@ TEST_F(FullSize, SdxlAt1024) {
 constexpr uint64_t kMiB = 1 << 20;
 const compiler::Options kHalves{.precision = Precision::Half};
 
-/// Of a generation at the model's own size, with every other setting left alone.
-Plan default_plan(const checkpoint::Checkpoint& model, std::string_view preset, const Allowance& allowance = {}) {
+Plan plan_of(const checkpoint::Checkpoint& model, std::string_view preset, const Request& request = {},
+             const Allowance& allowance = {}) {
   std::vector<Message> messages;
-  const Settings settings = resolve({}, model.spec, messages);
+  const Settings settings = resolve(request, model.spec, messages);
   const target::Target target = target::find_preset(preset).value();
   Plan plan;
-  Task planning = make_plan({model, target, kHalves, settings, 1, allowance}, plan);
+  Task planning = make_plan({model, target, kHalves, settings, request.count, allowance}, plan);
   while (!planning.advance()) continue;
   return plan;
 }
@@ -97,16 +97,16 @@ std::array<uint64_t, 4> gpu_budget_of(Plan plan) {
 
 TEST_F(FullSize, Sd15OnGpus) {
   const checkpoint::Checkpoint model = open("sd15");
-  const std::array on_cuda = gpu_budget_of(default_plan(model, "cuda:sm_90"));
+  const std::array on_cuda = gpu_budget_of(plan_of(model, "cuda:sm_90"));
   EXPECT_THAT(on_cuda, ElementsAre(155, 523, 132, 2292));
   EXPECT_LT(on_cuda.back(), 3 * 1024);
-  EXPECT_THAT(gpu_budget_of(default_plan(model, "vulkan")), ElementsAre(152, 597, 155, 2656));
+  EXPECT_THAT(gpu_budget_of(plan_of(model, "vulkan")), ElementsAre(152, 597, 155, 2656));
 }
 
 TEST_F(FullSize, SdxlOnGpus) {
   const checkpoint::Checkpoint model = open("sdxl");
-  EXPECT_THAT(gpu_budget_of(default_plan(model, "cuda:sm_90")), ElementsAre(147, 1068, 132, 7834));
-  EXPECT_THAT(gpu_budget_of(default_plan(model, "vulkan")), ElementsAre(146, 1243, 365, 9178));
+  EXPECT_THAT(gpu_budget_of(plan_of(model, "cuda:sm_90")), ElementsAre(147, 1068, 132, 7834));
+  EXPECT_THAT(gpu_budget_of(plan_of(model, "vulkan")), ElementsAre(146, 1243, 365, 9178));
 }
 
 TEST_F(FullSize, SdxlFitsSevenGibibytesByEvictingAlone) {
@@ -117,7 +117,7 @@ TEST_F(FullSize, SdxlFitsSevenGibibytesByEvictingAlone) {
 TEST_F(FullSize, SdxlFitsAFourGigabyteCardByStreaming) {
   const checkpoint::Checkpoint model = open("sdxl");
   for (const auto& [preset, streamed_mebibytes] : {std::pair("cuda:sm_75", 1833), std::pair("vulkan", 2058)}) {
-    const Plan plan = default_plan(model, preset, Allowance::of_gpu(3584 * kMiB));
+    const Plan plan = plan_of(model, preset, {}, Allowance::of_gpu(3584 * kMiB));
     EXPECT_LE(plan.residence.peak_bytes, 3360 * kMiB) << preset;
     EXPECT_EQ(plan.residence.weights[kDenoiser].streamed_bytes / kMiB, streamed_mebibytes) << preset;
     EXPECT_EQ(plan.tile, (Shape{1, 128, 128, 4})) << preset;
@@ -146,7 +146,7 @@ TEST_F(FullSize, AtomsCarryNineTenthsOfSd15) {
   int presets = 0;
   for (const target::Target& target : target::gpu_presets()) {
     if (target.atoms.empty()) continue;
-    Plan plan = default_plan(model, target.name);
+    Plan plan = plan_of(model, target.name);
     MultiplyAdds sums;
     sums.add(plan.batches[1].denoiser, 20);
     EXPECT_NEAR(sums.all, 20 * 790e9, 20 * 15e9) << target.name;
@@ -159,7 +159,7 @@ TEST_F(FullSize, AtomsCarryNineTenthsOfSd15) {
   EXPECT_EQ(presets, 9);
 }
 
-// Too slow for every run: `make release-check-plans`.
+// These two are too slow for every run: `make release-check-plans`.
 TEST_F(FullSize, DISABLED_EveryModelPlansForEveryGpu) {
   for (const char* name : {"sd15", "sd21", "sdxl"}) {
     const checkpoint::Checkpoint model = open(name);
@@ -171,6 +171,29 @@ TEST_F(FullSize, DISABLED_EveryModelPlansForEveryGpu) {
         std::cout << ' ' << planned.bytes / kMiB;
       }
       std::cout << '\n';
+    }
+  }
+}
+
+TEST_F(FullSize, DISABLED_EveryModelsPackageServesAnyRequest) {
+  const Request requests[] = {{.width = 1024, .height = 1024},
+                              {.width = 520, .height = 328, .guidance = 1, .clip_skip = 5, .count = 5, .batch_size = 3},
+                              {.width = 24, .height = 32, .count = 2, .batch_size = 2}};
+  for (const char* name : {"sd15", "sd21", "sdxl"}) {
+    const checkpoint::Checkpoint model = open(name);
+    for (const char* preset : {"cuda:sm_86", "vulkan"}) {
+      std::set<Hash> packaged;
+      for (const kernel::Kernel& kernel : every_kernel(model, target::find_preset(preset).value(), kHalves)) {
+        packaged.insert(fingerprint(kernel));
+      }
+      for (const Request& request : requests) {
+        Plan plan = plan_of(model, preset, request);
+        for (const Stage* stage : plan.stages()) {
+          for (const kernel::Kernel& kernel : stage->compilation.kernels) {
+            EXPECT_TRUE(packaged.contains(fingerprint(kernel))) << name << " on " << preset << ": " << kernel.name;
+          }
+        }
+      }
     }
   }
 }
