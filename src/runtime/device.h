@@ -73,7 +73,7 @@ class Device {
   void wait() {
     while (!idle()) continue;
   }
-  /// Likewise. Waits for the launches made since it was last idle, and gives their seconds if it has a clock of its own.
+  /// Likewise. Waits for the launches made since it was last idle, and gives their seconds if it has its own clock.
   virtual std::optional<double> time_launches() { return std::nullopt; }
 };
 
