@@ -24,7 +24,8 @@ using testing::IsEmpty;
 
 constexpr uint64_t kMiB = 1 << 20;
 
-/// Passes everything on to a real device if it has one. Otherwise it computes nothing, and all its results are zero.
+/// Passes everything on to a real device if it has one. Otherwise it computes nothing, and its results are all one
+/// number.
 class CountingDevice final : public runtime::Device {
  public:
   explicit CountingDevice(target::Target target, runtime::Device* real = nullptr)
@@ -54,7 +55,8 @@ class CountingDevice final : public runtime::Device {
     if (real_) real_->launch(kernel, real_buffers, arguments, tasks);
   }
   void download(BufferView from, std::span<std::byte> to) override {
-    if (real_) real_->download(inner(from), to);
+    if (real_) return real_->download(inner(from), to);
+    std::ranges::fill(to, std::byte{0x3f});
   }
   bool idle() override {
     ++waits;
