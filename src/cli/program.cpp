@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "os/graphics.h"
 #include "os/terminal.h"
 
 namespace sfumato::cli {
@@ -29,6 +30,7 @@ int run_program(int argc, const char* const* argv, Program program, const api::F
   Console console;
   try {
     os::catch_interrupts();
+    os::quieten_graphics_drivers();
     run(parse_arguments(argc, argv, program), console, facilities);
     return 0;
   } catch (const Error& error) {

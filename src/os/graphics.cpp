@@ -1,7 +1,9 @@
 #include "os/graphics.h"
 
+#include <cstdlib>
 #include <vector>
 
+#include "os/environment.h"
 #include "os/system_files.h"
 
 namespace sfumato::os {
@@ -42,6 +44,11 @@ Graphics find_graphics(const fs::path& root) {
     graphics.worth_searching |= node.filename().string().starts_with("renderD");
   }
   return graphics;
+}
+
+void quieten_graphics_drivers() {
+  if (environment_variable("XDG_RUNTIME_DIR") || environment_variable("MESA_VK_DEVICE_SELECT")) return;
+  setenv("NODEVICE_SELECT", "1", /*overwrite=*/0);
 }
 
 }  // namespace sfumato::os

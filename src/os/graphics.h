@@ -17,4 +17,8 @@ struct Graphics {
 /// `root` stands for `/`, in tests.
 Graphics find_graphics(const std::filesystem::path& root = "/");
 
+/// With no desktop session, Mesa's layer for ordering Vulkan's GPUs prints errors that mean nothing. This turns it off
+/// there, through the environment, so call it before any thread starts.
+void quieten_graphics_drivers();
+
 }  // namespace sfumato::os

@@ -4,8 +4,11 @@
 
 #include "api/devices.h"
 #include "api/generate.h"
+#include "compiler/peak.h"
 #include "devices/cpu/cpu_device.h"
 #include "kernel/kernel.h"
+#include "kernel/verifier.h"
+#include "selftest/cases.h"
 #include "support/fails.h"
 #include "support/pictures.h"
 #include "support/temp_folder.h"
@@ -241,6 +244,24 @@ TEST_F(Machine, TheListSaysWhyEachBackEndIsUnavailable) {
   for (const auto& [name, reason] : list.unavailable) reasons.push_back(fmt::format("{}: {}", name, reason));
   EXPECT_THAT(reasons, ElementsAre("cuda:0: NVRTC is missing. Install it. Until then, RTX can run only packages.",
                                    "metal: there is no driver. Install one.", HasSubstr("webgpu: ")));
+}
+
+TEST(SelfTest, UsesEveryTemplateOfEveryGpu) {
+  for (const target::Target& target : target::gpu_presets()) {
+    for (const Precision precision : {Precision::Single, Precision::Half}) {
+      std::string names;
+      for (const compiler::Compilation& compilation : selftest::Cases(target, precision, {}).compilations) {
+        for (const kernel::Kernel& kernel : compilation.kernels) names += " " + kernel.name;
+      }
+      for (const char* kind : {"gather", "elementwise", "layer_norm", "row_moments", "group_affine", "linear",
+                               "conv3x3", "_parts", "attention_2x40"}) {
+        EXPECT_THAT(names, HasSubstr(kind)) << target.name;
+      }
+      const kernel::Kernel peak = compiler::peak_kernel(target, precision);
+      verify(peak);
+      EXPECT_LE(peak.shared_bytes(), target.shared_bytes);
+    }
+  }
 }
 
 TEST(Shortfall, NamesAllThatIsLacking) {
