@@ -57,7 +57,7 @@ def main() -> None:
 
     report = Report(arguments.out)
     if plan.is_rehearsal:
-        report.verdict("A rehearsal", True, "The GPU is emulated and PyTorch is on the CPU: no time or size is real")
+        report.verdict("A rehearsal", None, "The GPU is emulated and PyTorch is on the CPU: no time or size is real")
     with tempfile.TemporaryDirectory() as work:
         session = Session(arguments.kit.absolute(), Path(work), report, arguments.seconds, stand_ins)
         session.stage("GPU", partial(stages.find_gpu, session))

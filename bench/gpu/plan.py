@@ -26,6 +26,10 @@ class Plan:
     verified_size: int
     is_rehearsal: bool
 
+    def judge(self, holds: bool) -> bool | None:
+        """Times and sizes mean nothing in a rehearsal."""
+        return None if self.is_rehearsal else holds
+
     @property
     def torch_device(self) -> str:
         return "cpu" if self.is_rehearsal else "cuda"

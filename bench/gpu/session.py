@@ -47,9 +47,10 @@ class Report:
             self._tables.setdefault(tuple(cells), []).append(tuple(cells.values()))
             (self.folder / "report.md").write_text(self.text())
 
-    def verdict(self, check: str, passed: bool, found: str) -> None:
-        self.passed &= passed
-        self.row({"Check": check, "Result": "ok" if passed else "FAILED", "Found": found})
+    def verdict(self, check: str, passed: bool | None, found: str) -> None:
+        self.passed &= passed is not False
+        result = {True: "ok", False: "FAILED", None: "not judged"}[passed]
+        self.row({"Check": check, "Result": result, "Found": found.replace("|", "/")})
 
     def text(self) -> str:
         def table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:

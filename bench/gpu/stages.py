@@ -65,9 +65,9 @@ def limits(session: Session, plan: Plan, model: Model) -> None:
     session.report.keep(f"{model.name} cold", cold | {"gpu_memory_bytes": taken})
     seconds, gibibytes = cold["seconds"]["compile"], taken / 2**30
     found = f"{seconds:.1f} s for {cold['kernels_compiled']} kernels"
-    session.report.verdict(f"{model.name} compiles within 30 s", seconds <= 30, found)
+    session.report.verdict(f"{model.name} compiles within 30 s", plan.judge(seconds <= 30), found)
     within = " ".join([f"{model.name} within {model.most_gibibytes} GiB", *model.memory_flags])
-    session.report.verdict(within, gibibytes <= model.most_gibibytes, f"{gibibytes:.2f} GiB")
+    session.report.verdict(within, plan.judge(gibibytes <= model.most_gibibytes), f"{gibibytes:.2f} GiB")
 
 
 def steps(session: Session, plan: Plan, model: Model) -> None:
@@ -83,7 +83,7 @@ def steps(session: Session, plan: Plan, model: Model) -> None:
     theirs = session.pytorch(plan.torch_device, "model", session.work / model.name, model.size, plan.steps)
     add_row(f"PyTorch {theirs['version']}, eager", theirs)
     ratio = theirs["step"] / ours["step"]
-    session.report.verdict(f"{model.name} is faster than PyTorch", ratio > 1 or plan.is_rehearsal, f"{ratio:.2f}x")
+    session.report.verdict(f"{model.name} is faster than PyTorch", plan.judge(ratio > 1), f"{ratio:.2f}x")
 
 
 def profile(session: Session, plan: Plan, model: Model) -> None:

@@ -42,3 +42,4 @@ set_target_properties(test_libnvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13 LI
 add_executable(test_cuda_emulated ${here}/emulated/device_test.cpp)
 target_link_libraries(test_cuda_emulated PRIVATE test_libnvrtc test_conformance test_pictures GTest::gmock GTest::gtest_main)
 add_test(NAME cuda_emulated COMMAND test_cuda_emulated)
+set_tests_properties(cuda_emulated PROPERTIES ENVIRONMENT SFUMATO_NVRTC=)

@@ -135,9 +135,9 @@ void CUstream_st::run_until(uint64_t place) {
   }
 }
 
-extern "C" Result cuDriverGetVersion(int* version) {
+extern "C" int cuDriverGetVersion(int* version) {
   *version = machine().driver_version;
-  return Result::Success;
+  return 0;
 }
 
 Result cuInit(unsigned flags) {
