@@ -8,7 +8,7 @@ CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-plans release-check-spills \
-        release-check-targets gpu-kit clean
+        release-check-targets release-check-webgpu gpu-kit clean
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -81,7 +81,8 @@ lint-tidy: setup-build setup-lint configure
 bench: programs setup-python
 	python3 -m bench $(ARGS)
 
-release-check: release-check-pictures release-check-limits release-check-plans release-check-spills release-check-targets
+release-check: release-check-pictures release-check-limits release-check-plans release-check-spills release-check-targets \
+               release-check-webgpu
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
@@ -93,6 +94,10 @@ release-check-targets: setup-build setup-test setup-gpu configure
 	cmake --build --preset release --target check_targets
 	CONDA_PREFIX=$${SFUMATO_GPU_TOOLS:-$${XDG_CACHE_HOME:-$$HOME/.cache}/sfumato-gpu-tools} \
 	    build/tests/bin/check_targets $(ARGS)
+
+release-check-webgpu: setup-build setup-test setup-gpu configure
+	cmake --build --preset release --target test_webgpu
+	ctest --preset release --build-config slowest --tests-regex webgpu_families
 
 release-check-plans: programs
 	cmake --build --preset release --target test_pipeline

@@ -61,7 +61,7 @@ struct Cell {
 Cell cell_of(const Kernel& kernel, int memory, bool has_halves) {
   const Scalar element = kernel.memories[memory].element;
   const int lanes = narrowest_access(kernel, memory);
-  if (size_of(element) == 2 && !(element == Scalar::F16 && has_halves)) return {"u32", std::max(lanes / 2, 1), 2};
+  if (element == Scalar::BF16 || (element == Scalar::F16 && !has_halves)) return {"u32", std::max(lanes / 2, 1), 2};
   return {name_of(element), std::min(lanes, 4)};
 }
 

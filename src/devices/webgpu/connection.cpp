@@ -39,19 +39,19 @@ std::vector<WGPUFeatureName> features_for(const target::WebGpuAbilities& needs) 
 
 WGPUDevice request_device(const Api& api, WGPUAdapter adapter, const WGPUDeviceDescriptor& descriptor,
                           std::string_view name) {
-  WGPUDevice device = nullptr;
-  std::string refusal;
-  const auto answer = [](WGPURequestDeviceStatus, WGPUDevice made, WGPUStringView message, void* result, void* why) {
-    *static_cast<WGPUDevice*>(result) = made;
-    *static_cast<std::string*>(why) = text_of(message);
+  struct Answer {
+    WGPUDevice device = nullptr;
+    std::string refusal;
+  } answer;
+  const auto keep = [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message, void* result, void*) {
+    *static_cast<Answer*>(result) = {device, text_of(message)};
   };
-  api.AdapterRequestDevice(adapter, &descriptor,
-                           {nullptr, WGPUCallbackMode_AllowSpontaneous, answer, &device, &refusal});
-  if (device == nullptr) {
+  api.AdapterRequestDevice(adapter, &descriptor, {nullptr, WGPUCallbackMode_AllowSpontaneous, keep, &answer});
+  if (answer.device == nullptr) {
     fail(Fault::Environment, "WebGPU cannot open {} ({}). Update its driver, or choose another --device.", name,
-         refusal);
+         answer.refusal);
   }
-  return device;
+  return answer.device;
 }
 
 }  // namespace
