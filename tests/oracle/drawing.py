@@ -79,7 +79,8 @@ def given_components(model: str, data: Path) -> dict[str, Any]:
 def scheduler_for(request: Request, own: Any) -> Any:
     if request.sampler is None:
         return own
-    settings: dict[str, Any] = {"timestep_spacing": request.schedule}
+    # A schedule that is asked for replaces the folder's, which may be Karras's.
+    settings: dict[str, Any] = {"timestep_spacing": request.schedule, "use_karras_sigmas": False}
     if request.schedule in ("karras", "exponential"):
         settings = {"timestep_spacing": "linspace", f"use_{request.schedule}_sigmas": True}
     return getattr(diffusers, SCHEDULERS[request.sampler]).from_config(own.config, **settings)
