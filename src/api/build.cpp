@@ -12,6 +12,7 @@
 #include "api/engine.h"
 #include "api/model_files.h"
 #include "api/runner_files.h"
+#include "api/tuning_records.h"
 #include "base/error.h"
 #include "compiler/peak.h"
 #include "os/file.h"
@@ -84,8 +85,11 @@ DType weights_to_hold(const checkpoint::Checkpoint& model, Precision precision, 
 std::vector<kernel::Kernel> kernels_for(const checkpoint::Checkpoint& model, const Manifest& manifest,
                                         const Dump& dump) {
   const target::Target& target = manifest.target;
-  std::vector<kernel::Kernel> kernels = pipeline::every_kernel(
-      model, target, {.weights = manifest.weights, .dump = dump, .precision = manifest.precision});
+  compiler::Options options{.weights = manifest.weights, .dump = dump, .precision = manifest.precision};
+  const auto records = std::make_shared<tune::Records>(target.name, std::nullopt);
+  records->read(manifest.tuning_records);
+  tune::follow(records, target, options);
+  std::vector<kernel::Kernel> kernels = pipeline::every_kernel(model, target, options);
   kernels.push_back(compiler::peak_kernel(target, manifest.precision));
   if (!target.is_gpu()) return kernels;
   const selftest::Cases cases(target, manifest.precision, manifest.weights, /*for_every_size=*/true);
@@ -169,6 +173,9 @@ Built build_package(const Options& options, const fs::path& folder, const Listen
   manifest.model = model.spec;
   manifest.model_name = model_name(options.model, found.model);
   manifest.weights = options.weights ? *options.weights : weights_to_hold(model, manifest.precision, listener);
+  if (options.use_tuning) {
+    manifest.tuning_records = read_tuning_records(manifest.target.name, std::nullopt, listener).winners();
+  }
 
   if (listener.progress) listener.progress({});
   const std::vector<kernel::Kernel> kernels = kernels_for(model, manifest, dump);

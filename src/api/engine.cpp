@@ -4,6 +4,7 @@
 
 #include "api/device_choice.h"
 #include "api/model_files.h"
+#include "api/tuning_records.h"
 #include "api/verdicts.h"
 #include "base/error.h"
 #include "kernel/kernel.h"
@@ -77,8 +78,18 @@ Engine::Engine(const Options& options, Workers& workers, const Listener& listene
     listener.tell(Message::Kind::Warning,
                   fmt::format("{} cannot store f16, so --precision f16 narrows only the weights.", target.name));
   }
+  if (options.use_tuning) follow_records(tuning_records(), target, compiler, listener_);
   compiler.dump = dump_into(options.dump, listener);
   toolchain_ = open_kernels(target, compiler.dump);
+}
+
+tune::Records Engine::tuning_records() const {
+  const std::string& target = device_->target().name;
+  if (!package_) return read_tuning_records(target, device_->description(), listener_);
+  // It has kernels for its own records, and for no others.
+  tune::Records own(target, std::nullopt);
+  own.read(package_->manifest().tuning_records);
+  return own;
 }
 
 Toolchain Engine::open_kernels(const target::Target& target, const Dump& dump) {

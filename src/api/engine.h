@@ -6,6 +6,7 @@
 #include "api/facilities.h"
 #include "package/package.h"
 #include "pipeline/model.h"
+#include "tune/records.h"
 
 namespace sfumato::api {
 
@@ -23,6 +24,7 @@ class Engine {
   const pipeline::ModelOptions& model_options() const { return model_options_; }
 
  private:
+  tune::Records tuning_records() const;
   std::unique_ptr<kernel::Toolchain> open_kernels(const target::Target& target, const Dump& dump);
   std::unique_ptr<kernel::Toolchain> open_compiler(const target::Target& target, const Dump& dump) const;
   std::unique_ptr<kernel::Toolchain> stand_in_for_package(const kernel::Kernel& missing, const Dump& dump);

@@ -63,6 +63,8 @@ struct Options {
   std::optional<Precision> precision;
   /// A package whose kernels are to be used, with a model of the architecture that it was built for.
   std::string package;
+  /// Whether schedules follow the tuning records: the user's, or else those that a package was built with.
+  bool use_tuning = true;
 };
 
 /// How long work keeps in touch. Any of these may be left empty.

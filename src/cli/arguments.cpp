@@ -41,6 +41,14 @@ constexpr const char* kBuildExamples = R"(Examples:
 
 The first needs no GPU. The second builds for all that the Vulkan GPU here can do.)";
 
+constexpr const char* kTuneExamples = R"(Examples:
+  sfumato tune -m model.safetensors --budget 10m
+  sfumato tune -m model.safetensors --device cuda -W 768 -H 1024
+
+Ctrl-C loses nothing, and the next run goes on from there. `generate` and `build` use what it finds.)";
+
+constexpr const char* kNarrowerTarget = "A preset that asks for less than the device has; `devices` lists them";
+
 constexpr const char* kRunnerOverview = R"(Examples:
   sfumato-run generate -p "a red fox" -W 768 -o fox.png
   sfumato-run generate -m another-checkpoint.safetensors -p "a red fox"
@@ -115,6 +123,17 @@ class Parser {
     command_->option_defaults()->group("Package");
     add_text("-o,--output", "DIR", result_.output, "A new folder, or a package to replace")->required();
     add_compiler_flags("The device to build for, which need not be here. Default: that of --device");
+    add_tuning_flag();
+
+    add_command(Command::Tune, "tune", "Search for faster kernels for this device", kTuneExamples);
+    add_model_flags();
+    command_->option_defaults()->group("Search");
+    add("--budget", "TIME", "How long to search, such as 90s, 10m or 1h. Default: 10m",
+        [this](auto& flag, auto& text) { result_.budget_seconds = parse_seconds(flag, text); });
+    add_size_flags();
+    add_integer("--steps", request_.steps, "Weighs the UNet against the VAE. Default: the model's");
+    add_compiler_flags(kNarrowerTarget);
+    add_self_test_flag();
 
     command_ = app_.add_subcommand("completion", "Print the script with which a shell completes these commands");
     command_->footer("Examples:\n  source <(sfumato completion bash)\n  sfumato completion fish | source");
@@ -135,7 +154,7 @@ class Parser {
     }
     if (app_.get_subcommands().empty()) {
       fail(Fault::Input, "give a command: generate, inspect, devices, bench{}. See `{} --help`.",
-           is_runner_ ? " or verify" : ", verify or build", app_.get_name());
+           is_runner_ ? " or verify" : ", verify, tune or build", app_.get_name());
     }
     result_.command = commands_.at(app_.get_subcommands().front());
     if (result_.command == Command::Help) return {.help = completion_script(shell_, describe_commands())};
@@ -261,17 +280,22 @@ class Parser {
     });
   }
 
+  /// Those that decide the shapes of tensors.
+  void add_size_flags() {
+    add_integer("-W,--width", request_.width, "In pixels. Default: the model's native size");
+    add_integer("-H,--height", request_.height, "In pixels. Default: the model's native size");
+    add("--cfg-scale", "X", "Guidance; 1 or less takes one pass instead of two. Default: 7",
+        [this](auto& flag, auto& text) { request_.guidance = parse_number(flag, text); });
+    add_integer("--batch-size", request_.batch_size, "Images sampled at once. Default: 1");
+  }
+
   /// Returns the prompt's.
   CLI::Option* add_picture_flags() {
     command_->option_defaults()->group("Picture");
     CLI::Option* prompt = add_text("-p,--prompt", "TEXT", request_.prompt, "What to draw");
     add_text("-n,--negative-prompt", "TEXT", request_.negative_prompt, "What to steer away from");
-    add_integer("-W,--width", request_.width, "In pixels. Default: the model's native size");
-    add_integer("-H,--height", request_.height, "In pixels. Default: the model's native size");
-    add("--cfg-scale", "X", "Guidance; 1 or less takes one pass instead of two. Default: 7",
-        [this](auto& flag, auto& text) { request_.guidance = parse_number(flag, text); });
+    add_size_flags();
     add_integer("--clip-skip", request_.clip_skip, "Counted as in AUTOMATIC1111. Default: 1");
-    add_integer("--batch-size", request_.batch_size, "Images sampled at once. Default: 1");
     add("--seed", "N", "Without one, or with -1, `generate` picks one and prints it",
         [this](auto& flag, auto& text) { seed_ = parse_seed(flag, text); });
     return prompt;
@@ -311,10 +335,15 @@ class Parser {
   }
 
   void add_device_flags() {
-    add_compiler_flags("A preset that asks for less than the device has; `devices` lists them");
+    add_compiler_flags(kNarrowerTarget);
+    add_tuning_flag();
     add("--max-memory", "SIZE", "Plan within this much, such as 2.5G",
         [this](auto& flag, auto& text) { options_.max_memory = parse_bytes(flag, text); });
     add_text("--package", "DIR", options_.package, "Take the kernels from a package of the model's architecture");
+  }
+
+  void add_tuning_flag() {
+    command_->add_flag_callback("--no-tuning", [this] { options_.use_tuning = false; }, "Ignore what `tune` has found");
   }
 
   void add_self_test_flag() {

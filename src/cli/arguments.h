@@ -7,9 +7,9 @@
 
 namespace sfumato::cli {
 
-enum class Command : uint8_t { Help, Generate, Inspect, Devices, Bench, Verify, Build };
+enum class Command : uint8_t { Help, Generate, Inspect, Devices, Bench, Verify, Build, Tune };
 
-/// The runner has no `build`. Unless told otherwise, it takes the model and the kernels from its own folder.
+/// The runner has no `build` or `tune`. Unless told otherwise, it takes the model and the kernels from its own folder.
 enum class Program : uint8_t { Sfumato, Runner };
 
 /// A command line, understood.
@@ -24,6 +24,7 @@ struct Arguments {
   std::string output;
   bool json = false;
   bool profile = false;
+  double budget_seconds = 600;
 };
 
 /// Fails with Fault::Input on a command line that makes no sense.

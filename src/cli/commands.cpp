@@ -26,6 +26,7 @@ class Commands {
       case Command::Bench: return bench();
       case Command::Verify: return verify();
       case Command::Build: return build();
+      case Command::Tune: return tune();
     }
   }
 
@@ -56,6 +57,14 @@ class Commands {
     const api::Built built = api::build_package(arguments_.options, arguments_.output, listener(), facilities_);
     if (arguments_.json) return print(as_json(built));
     console_.say(summary_of(built));
+  }
+
+  void tune() {
+    const api::Tuned tuned = api::tune_model(
+        arguments_.options, arguments_.request, arguments_.budget_seconds, listener(),
+        [this](const api::Tuned& so_far) { console_.show(so_far); }, facilities_);
+    report(tuned);
+    if (tuned.was_interrupted) fail(Fault::Interrupted, "Interrupted. Run it again to go on from here.");
   }
 
   void bench() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <utility>
 
 #include "base/byte_count.h"
 #include "os/terminal.h"
@@ -106,6 +107,18 @@ std::string progress_line(const api::Download& download, double seconds, int col
   return bar_line("Downloading", fraction_of(download), figures, kFiguresColumns, columns);
 }
 
+std::string progress_line(const api::Tuned& tuned, int columns) {
+  constexpr int kFiguresColumns = 44;
+  int tried = 0;
+  for (const auto& standing : tuned.standings) tried += standing.tried;
+  const std::string state = tuned.standings.size() < tuned.subjects
+                                ? fmt::format("timing the defaults, {}/{}", tuned.standings.size(), tuned.subjects)
+                                : fmt::format("{:.2f}x so far  {} tried", tuned.before() / tuned.after(), tried);
+  return bar_line("Tuning", tuned.seconds / tuned.budget,
+                  fmt::format("{}  {} left", state, clock_time(std::max(tuned.budget - tuned.seconds, 0.0))),
+                  kFiguresColumns, columns);
+}
+
 void Console::say(std::string_view line) {
   clear_bar();
   write_error(printable(line) + "\n");
@@ -148,6 +161,16 @@ void Console::show(const api::Download& download) {
     draw_bar(progress_line(download, std::chrono::duration<double>(now - phase_began_).count(), *columns));
   } else if (passed_tenth) {
     say(fmt::format("Downloaded {}%", 10 * tenths(download)));
+  }
+}
+
+void Console::show(const api::Tuned& tuned) {
+  constexpr int kWithoutBar = 56;
+  const int tenths = static_cast<int>(10 * tuned.seconds / tuned.budget);
+  if (const std::optional<int> columns = os::terminal_width(os::Stream::Error)) {
+    draw_bar(progress_line(tuned, *columns));
+  } else if (std::exchange(tuning_tenths_, tenths) != tenths) {
+    say(progress_line(tuned, kWithoutBar));
   }
 }
 

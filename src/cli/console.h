@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "api/tune.h"
 #include "api/types.h"
 
 namespace sfumato::cli {
@@ -19,8 +20,11 @@ std::string progress_line(const api::Progress& progress, double seconds, int col
 /// Such as "Downloading [==>   ] 512.0 MiB/1.99 GiB  20.0 MiB/s  1:16 left".
 std::string progress_line(const api::Download& download, double seconds, int columns);
 
+/// Such as "Tuning [==>   ] 1.08x so far  212 tried  7:12 left".
+std::string progress_line(const api::Tuned& tuned, int columns);
+
 /// Standard error: lines of text, and under them a progress bar. Away from a terminal, each phase gets a line instead,
-/// and so does each tenth of a download.
+/// and so does each tenth of a download or of a tuning budget.
 class Console {
  public:
   ~Console() { clear_bar(); }
@@ -29,6 +33,7 @@ class Console {
   void show(const api::Message& message);
   void show(const api::Progress& progress);
   void show(const api::Download& download);
+  void show(const api::Tuned& tuned);
   void clear_bar();
 
  private:
@@ -40,6 +45,7 @@ class Console {
   std::optional<api::Download> last_download_;
   Clock::time_point phase_began_;
   Clock::time_point drawn_;
+  int tuning_tenths_ = -1;
   bool bar_visible_ = false;
 };
 

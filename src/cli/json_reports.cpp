@@ -188,4 +188,20 @@ std::string as_json(const api::Verification& verification) {
   return print(json);
 }
 
+std::string as_json(const api::Tuned& tuned) {
+  const auto kernel = [](const auto& each) {
+    return Json{{"op", each.subject.op}, {"shape", each.subject.shape},
+                {"runs", each.runs},     {"before", each.before},
+                {"after", each.after},   {"schedule", each.schedule.empty() ? Json() : Json(each.schedule)},
+                {"tried", each.tried}};
+  };
+  return print({{"device", tuned.device},
+                {"records", tuned.records.string()},
+                {"seconds", tuned.seconds},
+                {"before", tuned.before()},
+                {"after", tuned.after()},
+                {"untimed", tuned.subjects - tuned.standings.size()},
+                {"kernels", array_of(tuned.standings, kernel)}});
+}
+
 }  // namespace sfumato::cli

@@ -5,6 +5,7 @@
 #include <string>
 #include <system_error>
 
+#include "api/tuning_watch.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "os/graphics.h"
@@ -31,7 +32,11 @@ int run_program(int argc, const char* const* argv, Program program, const api::F
   try {
     os::catch_interrupts();
     os::quieten_graphics_drivers();
-    run(parse_arguments(argc, argv, program), console, facilities);
+    const Arguments arguments = parse_arguments(argc, argv, program);
+    if (arguments.command == Command::Tune && !api::is_watched()) {
+      return api::watch_tuning({argv, static_cast<size_t>(argc)}, {.cancelled = os::interrupted});
+    }
+    run(arguments, console, facilities);
     return 0;
   } catch (const Error& error) {
     return report_failure(console, error.fault(), error.what());

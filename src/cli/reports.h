@@ -7,6 +7,7 @@
 #include "api/devices.h"
 #include "api/generate.h"
 #include "api/inspect.h"
+#include "api/tune.h"
 #include "api/verify.h"
 
 /// What each command prints on standard output: for people, and with --json.
@@ -22,6 +23,7 @@ std::string as_text(const api::ImageDescription& image);
 std::string as_text(const api::DeviceList& devices);
 std::string as_text(const api::Benchmark& benchmark);
 std::string as_text(const api::Verification& verification);
+std::string as_text(const api::Tuned& tuned);
 
 /// `warnings` are those that standard error got.
 std::string as_json(const api::Generated& generated, const std::vector<std::string>& warnings);
@@ -32,5 +34,6 @@ std::string as_json(const api::ImageDescription& image);
 std::string as_json(const api::DeviceList& devices);
 std::string as_json(const api::Benchmark& benchmark);
 std::string as_json(const api::Verification& verification);
+std::string as_json(const api::Tuned& tuned);
 
 }  // namespace sfumato::cli

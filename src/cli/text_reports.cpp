@@ -178,4 +178,23 @@ std::string as_text(const api::Verification& verification) {
   return fields.text() + (verification.passed() ? verdict : "");
 }
 
+std::string as_text(const api::Tuned& tuned) {
+  constexpr size_t kMostRows = 25;
+  const auto row = [](std::string_view name, double before, double after) {
+    return fmt::format("{:>10.4f} {:>10.4f} {:>7.2f}x  {}\n", before, after, after > 0 ? before / after : 1, name);
+  };
+  std::string text = fmt::format("Seconds in one picture, on {}\n{:>10} {:>10} {:>8}  Kernel\n", tuned.device, "Before",
+                                 "After", "Speed-up");
+  const std::span standings(tuned.standings);
+  for (const auto& each : standings.first(std::min(kMostRows, standings.size()))) {
+    text += row(fmt::format("{} at {}", each.subject.op, fmt::join(each.subject.shape, "x")), each.before * each.runs,
+                each.after * each.runs);
+  }
+  text += row("all " + counted(std::ssize(standings), "kernel"), tuned.before(), tuned.after());
+  if (standings.size() < tuned.subjects) {
+    text += fmt::format("{} more are still to be timed.\n", tuned.subjects - standings.size());
+  }
+  return text + fmt::format("The records are in {}\n", tuned.records.string());
+}
+
 }  // namespace sfumato::cli

@@ -54,6 +54,23 @@ uint64_t parse_bytes(std::string_view flag, std::string_view text) {
   fail(Fault::Input, "{} needs a size such as 2.5G or 800M, not '{}'.", flag, text);
 }
 
+double parse_seconds(std::string_view flag, std::string_view text) {
+  constexpr std::string_view kUnits = "smh";
+  constexpr double kWeek = 7 * 24 * 3600;
+  const std::string lowered = lower_case(text);
+  double seconds = 0;
+  std::string_view rest = lowered;
+  for (size_t unit = rest.find_first_of(kUnits); unit < rest.size(); unit = rest.find_first_of(kUnits)) {
+    const std::optional<double> number = read_whole<double>(rest.substr(0, unit));
+    if (!number || *number < 0) break;
+    seconds += *number * std::pow(60, kUnits.find(rest[unit]));
+    rest.remove_prefix(unit + (rest.substr(unit).starts_with("min") ? 3 : 1));
+  }
+  if (rest.empty() && seconds > 0 && seconds <= kWeek) return seconds;
+  fail(Fault::Input, "{} needs a time of up to a week, with its unit, such as 90s, 10m or 1h30m, not '{}'.", flag,
+       text);
+}
+
 size_t parse_choice(std::string_view flag, std::string_view text, std::initializer_list<std::string_view> choices) {
   const auto* const found = std::ranges::find(choices, lower_case(text));
   if (found != choices.end()) return found - choices.begin();

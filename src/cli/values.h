@@ -16,6 +16,8 @@ double parse_number(std::string_view flag, std::string_view text);
 std::optional<uint64_t> parse_seed(std::string_view flag, std::string_view text);
 /// Such as "2.5G", "800M" or "3GiB". Units are powers of 1024.
 uint64_t parse_bytes(std::string_view flag, std::string_view text);
+/// Such as "90s", "10m", "1.5h" or "1h30m", up to a week. A unit is needed.
+double parse_seconds(std::string_view flag, std::string_view text);
 /// The index of the choice, in any letter case.
 size_t parse_choice(std::string_view flag, std::string_view text, std::initializer_list<std::string_view> choices);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "base/error.h"
@@ -102,15 +104,9 @@ graph::Graph run_passes(graph::Graph graph, const target::Target& target, const 
   return log.checked("hoist", passes::hoist(graph));
 }
 
-}  // namespace
-
-std::variant<Compilation, Obstacle> try_compile(graph::Graph graph, const target::Target& target,
-                                                const Options& options) {
-  StageLog log(graph.name, options.dump);
-  graph = run_passes(std::move(graph), target, options, log);
-  std::vector<graph::Fusion> fusions = passes::fuse(graph, target);
-  log.record("fuse.graph", [&] { return print(graph, fusions); });
-
+std::variant<Compilation, Obstacle> lower_and_assemble(graph::Graph graph, std::vector<graph::Fusion> fusions,
+                                                       const target::Target& target, const Options& options,
+                                                       StageLog& log) {
   Spanning spanning(graph, fusions, target);
   KernelSet kernels(target, options.dump);
   std::vector<std::vector<Part>> parts;
@@ -122,7 +118,9 @@ std::variant<Compilation, Obstacle> try_compile(graph::Graph graph, const target
     for (Part& part : parts.emplace_back(spanning.lower(fusion, chosen))) kernels.absorb(part.lowering);
     if (spanning.obstacle()) return Obstacle{*spanning.obstacle()};
     if (!options.for_every_size) continue;
-    for (const schedule::Schedule& other : schedule::schedules_for_every_size(graph, fusion, target)) {
+    std::vector<schedule::Schedule> others = schedule::schedules_for_every_size(graph, fusion, target);
+    if (options.other_schedules) std::ranges::copy(options.other_schedules(graph, fusion), std::back_inserter(others));
+    for (const schedule::Schedule& other : others) {
       schedule::Lowering unused = schedule::lower({graph, fusion, target}, other);
       kernels.absorb(unused);
     }
@@ -134,6 +132,23 @@ std::variant<Compilation, Obstacle> try_compile(graph::Graph graph, const target
   for (const kernel::Kernel& kernel : result.kernels) result.program.kernel_names.push_back(kernel.name);
   log.record("program.txt", [&] { return print(result.program); });
   return result;
+}
+
+}  // namespace
+
+std::variant<Compilation, Obstacle> try_compile(graph::Graph graph, const target::Target& target,
+                                                const Options& options) {
+  StageLog log(graph.name, options.dump);
+  graph = run_passes(std::move(graph), target, options, log);
+  std::vector<graph::Fusion> fusions = passes::fuse(graph, target);
+  log.record("fuse.graph", [&] { return print(graph, fusions); });
+  return lower_and_assemble(std::move(graph), std::move(fusions), target, options, log);
+}
+
+std::variant<Compilation, Obstacle> compile_fused(graph::Graph graph, std::vector<graph::Fusion> fusions,
+                                                  const target::Target& target, const Options& options) {
+  StageLog log(graph.name, options.dump);
+  return lower_and_assemble(log.checked("fused", std::move(graph)), std::move(fusions), target, options, log);
 }
 
 Compilation compile(graph::Graph graph, const target::Target& target, const Options& options) {

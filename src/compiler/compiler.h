@@ -26,6 +26,8 @@ struct Options {
   Precision precision = Precision::Single;
   /// Whether to add the kernels that the same graph would choose at other sizes, for a package.
   bool for_every_size = false;
+  /// For that, all that `reschedule` might give a fusion at other sizes.
+  std::function<std::vector<schedule::Schedule>(const graph::Graph&, const graph::Fusion&)> other_schedules;
 };
 
 struct Compilation {
@@ -49,6 +51,10 @@ struct Obstacle {
 /// The same, for a caller that has an answer to that.
 std::variant<Compilation, Obstacle> try_compile(graph::Graph graph, const target::Target& target,
                                                 const Options& options = {});
+
+/// The stages after `fuse` alone, for a graph that has been through the others.
+std::variant<Compilation, Obstacle> compile_fused(graph::Graph graph, std::vector<graph::Fusion> fusions,
+                                                  const target::Target& target, const Options& options);
 
 /// The arena without workspaces or seams. It is quick at any size, since nothing is lowered.
 uint64_t least_arena_bytes(graph::Graph graph, const target::Target& target, const Options& options = {});

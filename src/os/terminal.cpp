@@ -15,11 +15,15 @@ namespace {
 constexpr int kUsualWidth = 80;
 
 std::atomic<bool> interrupt_flag{false};
+/// From a parent, which cannot know whether the terminal has told this process too.
+std::atomic<bool> relayed_flag{false};
 static_assert(std::atomic<bool>::is_always_lock_free, "a signal handler may touch nothing else");
 
 void on_interrupt(int /*signal*/) {
   if (interrupt_flag.exchange(true)) _exit(static_cast<int>(Fault::Interrupted));
 }
+
+void on_relayed_interrupt(int /*signal*/) { relayed_flag = true; }
 
 }  // namespace
 
@@ -35,9 +39,13 @@ void catch_interrupts() {
   action.sa_handler = on_interrupt;
   action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
+  action.sa_handler = on_relayed_interrupt;
+  sigaction(SIGUSR1, &action, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-bool interrupted() { return interrupt_flag.load(std::memory_order_relaxed); }
+bool interrupted() {
+  return interrupt_flag.load(std::memory_order_relaxed) || relayed_flag.load(std::memory_order_relaxed);
+}
 
 }  // namespace sfumato::os

@@ -45,6 +45,8 @@ struct Manifest {
   std::vector<StoredFile> weight_files;
   /// The runner and what goes with it. The package opens without them.
   std::vector<std::string> other_files;
+  /// The lines that it was built with, if any.
+  std::string tuning_records;
 
   bool has_runner() const { return std::ranges::count(other_files, kRunnerName) > 0; }
 };

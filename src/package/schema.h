@@ -196,6 +196,7 @@ void fields(Manifest& manifest, const auto& field) {
   field("kernel_file", manifest.kernel_file);
   field("weight_files", manifest.weight_files);
   field("other_files", manifest.other_files);
+  field("tuning_records", manifest.tuning_records);
 }
 
 }  // namespace sfumato::package::schema

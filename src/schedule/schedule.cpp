@@ -1,11 +1,10 @@
 #include "schedule/schedule.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "schedule/cpu/winograd.h"
 #include "schedule/gpu/defaults.h"
+#include "schedule/parameters.h"
 
 namespace sfumato::schedule {
 namespace {
@@ -42,32 +41,13 @@ Attention default_attention(const target::Target& target) {
   return {.query_vectors = vectors, .key_rows = rows, .value_rows = rows, .key_tiles = kKeysInBlock / rows};
 }
 
-std::string describe(const Streaming& /*schedule*/) { return "streaming"; }
-
-std::string describe(const Matmul& s) {
-  return fmt::format("matmul rows={} depth={} row_tiles={} panels={}", s.rows, s.depth, s.row_tiles, s.panels);
-}
-
-std::string describe(const Winograd& s) {
-  return fmt::format("winograd tile={} rows={} depth={} row_tiles={} round_bytes={}", s.tile, s.rows, s.depth,
-                     s.row_tiles, s.round_bytes);
-}
-
-std::string describe(const Attention& s) {
-  return fmt::format("attention query_vectors={} key_rows={} value_rows={} key_tiles={}", s.query_vectors, s.key_rows,
-                     s.value_rows, s.key_tiles);
-}
-
-std::string describe(const Tiling& t) {
-  return fmt::format("down={} across={} rows={} runs={}", t.down, t.across, t.rows, t.runs);
-}
-
-std::string describe(const TiledMatmul& s) {
-  return fmt::format("tiled_matmul {} depth={} stages={} splits={}", describe(s.tiling), s.depth, s.stages, s.splits);
-}
-
-std::string describe(const FlashAttention& s) {
-  return fmt::format("flash_attention {} value_runs={} depth={}", describe(s.tiling), s.value_runs, s.depth);
+/// Blocks sized for a very large or very small cache.
+Schedule within_bounds(Schedule schedule) {
+  size_t index = 0;
+  for (const Parameter& parameter : parameters_of(schedule)) {
+    schedule = with_parameter(schedule, index++, std::clamp<int64_t>(parameter.value, 1, parameter.most));
+  }
+  return schedule;
 }
 
 }  // namespace
@@ -84,9 +64,9 @@ Schedule default_schedule(const graph::Graph& graph, const graph::Fusion& fusion
   const graph::Node& filter = graph.operand(anchor, 1);
   // With only a few input channels, the transforms would cost more than they save.
   if (cpu::suits_winograd(graph, anchor) && filter.shape.channels >= 16) {
-    return default_winograd(filter.recipe.panel, target);
+    return within_bounds(default_winograd(filter.recipe.panel, target));
   }
-  return default_matmul(filter.recipe.panel, target);
+  return within_bounds(default_matmul(filter.recipe.panel, target));
 }
 
 std::vector<Schedule> schedules_for_every_size(const graph::Graph& graph, const graph::Fusion& fusion,
@@ -95,10 +75,6 @@ std::vector<Schedule> schedules_for_every_size(const graph::Graph& graph, const 
   if (!std::holds_alternative<TiledMatmul>(here)) return {here};
   const std::vector<TiledMatmul> all = gpu::matmuls_for_every_size({graph, fusion, target});
   return {all.begin(), all.end()};
-}
-
-std::string to_string(const Schedule& schedule) {
-  return std::visit([](const auto& chosen) { return describe(chosen); }, schedule);
 }
 
 }  // namespace sfumato::schedule

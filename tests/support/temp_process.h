@@ -45,6 +45,7 @@ class TempProcess {
   /// As `kill -9` does.
   void kill() const;
   Outcome wait();
+  int id() const { return id_; }
 
  private:
   bool read_more_errors();

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/compiler.h"
+#include "tune/records.h"
+
+namespace sfumato::tune {
+
+/// One fusion of a subject, cut out of its model so that it can run alone.
+struct Workload {
+  Subject subject;
+  graph::Graph graph;
+  graph::Fusion fusion;
+  /// How often a picture runs the subject.
+  int64_t runs = 0;
+};
+
+/// Adds the subjects of a graph that a picture runs `runs` times. Those that change only with the request run once.
+void add_workloads(const compiler::Compilation& compilation, int64_t runs, std::vector<Workload>& workloads);
+
+}  // namespace sfumato::tune
