@@ -8,7 +8,7 @@ CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-plans release-check-spills \
-        release-check-targets release-check-webgpu gpu-kit clean
+        release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit clean
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -47,6 +47,14 @@ endef
 test: setup-build setup-test configure
 	$(call run_tests,release,build)
 
+define run_vulkan_tests
+	cmake --build --preset release --target test_vulkan
+	ctest --preset release --parallel $$(nproc) --build-config $(1) --tests-regex vulkan_$(1)
+endef
+
+test-vulkan: setup-build setup-test setup-gpu configure
+	$(call run_vulkan_tests,slow)
+
 sanitize: setup-build setup-test setup-sanitize
 	cmake --preset debug --log-level=WARNING >/dev/null
 	$(call run_tests,debug,build/debug)
@@ -82,7 +90,7 @@ bench: programs setup-python
 	python3 -m bench $(ARGS)
 
 release-check: release-check-pictures release-check-limits release-check-plans release-check-spills release-check-targets \
-               release-check-webgpu
+               release-check-vulkan release-check-webgpu
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
@@ -109,6 +117,9 @@ release-check-spills: setup-build configure
 
 gpu-kit: setup-build setup-kit
 	python3 -m bench.gpu.kit $(ARGS)
+
+release-check-vulkan: setup-build setup-test setup-gpu configure
+	$(call run_vulkan_tests,slowest)
 
 clean:
 	rm -rf build

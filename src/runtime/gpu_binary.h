@@ -10,8 +10,8 @@ namespace sfumato::runtime {
 
 /// The start of a GPU kernel's binary. What the driver takes follows it: a cubin, SPIR-V, or MSL or WGSL text.
 ///
-/// A task is a workgroup of `threads` x 1 x 1. The entry point is `kEntryPoint`; it takes its buffers in order, then
-/// the block that `argument_block` makes.
+/// A task is a workgroup of `threads` x 1 x 1. The entry point is `kEntryPoint`, or in SPIR-V `main`; it takes its
+/// buffers in order, then the block that `argument_block` makes.
 struct GpuBinaryHeader {
   static constexpr std::array<char, 4> kMagic{'S', 'F', 'K', 'G'};
   static constexpr uint32_t kVersion = 1;

@@ -58,3 +58,8 @@ ExpectedReports::ExpectedReports() { expected_reports = this; }
 ExpectedReports::~ExpectedReports() { expected_reports = nullptr; }
 
 }  // namespace sfumato::test
+
+// The validation layers leak, and so does the LLVM inside conda-forge's lavapipe.
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:libVkLayer_khronos_validation\nleak:createIntelJITEventListener\n";
+}
