@@ -37,9 +37,11 @@ struct Glslang::Functions {
 #undef SFUMATO_DECLARE
 
   bool bind(const os::Library& library) {
-#define SFUMATO_BIND(name) library.bind("glslang_" #name, name)&&
-    return SFUMATO_GLSLANG_FUNCTIONS(SFUMATO_BIND) true;
+    bool has_all = true;
+#define SFUMATO_BIND(name) has_all &= library.bind("glslang_" #name, name);
+    SFUMATO_GLSLANG_FUNCTIONS(SFUMATO_BIND)
 #undef SFUMATO_BIND
+    return has_all;
   }
 };
 
