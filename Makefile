@@ -25,10 +25,9 @@ programs: setup-build configure
 setup-%:
 	@scripts/setup.sh $*
 
-demo: programs
-	build/bin/seeded_model small-sd1 build/demo.safetensors
-	build/bin/sfumato generate -m build/demo.safetensors -p "a lighthouse at dusk" -W 256 -H 256 --seed 1 -o demo.png
-	@echo "demo.png is noise, because this model's weights are seeded, not trained. For a picture, give"
+demo: setup-build all
+	build/bin/sfumato generate -m demo -p "a happy yellow star on a black background" --seed 1 -o demo.png
+	@echo "That was the built-in toy model, which knows only a few shapes. For other pictures, give"
 	@echo "build/bin/sfumato generate a Stable Diffusion checkpoint with -m."
 
 # Without the GPU tools, setup.sh says what the package will lack.

@@ -1,4 +1,4 @@
-# `cmake --install`, and the Debian package that CPack makes. The program needs no file beside it.
+# `cmake --install`, and the Debian package that CPack makes.
 include(GNUInstallDirs)
 
 install(TARGETS sfumato sfumato-run COMPONENT program)
@@ -6,6 +6,15 @@ install(TARGETS sfumato sfumato-run COMPONENT program)
 if(NOT EXISTS /etc/debian_version)
   set_target_properties(sfumato PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
+
+# The program looks for `-m demo` at ../share/sfumato/demo from its own folder, in the build tree as well.
+set(demo_weights ${PROJECT_SOURCE_DIR}/demo-model/weights)
+file(GLOB_RECURSE demo_files CONFIGURE_DEPENDS RELATIVE ${demo_weights} ${demo_weights}/*)
+foreach(file IN LISTS demo_files)
+  configure_file(${demo_weights}/${file} ${PROJECT_BINARY_DIR}/share/sfumato/demo/${file} COPYONLY)
+endforeach()
+cmake_path(SET demo_destination NORMALIZE ${CMAKE_INSTALL_BINDIR}/../share/sfumato/demo)
+install(DIRECTORY ${demo_weights}/ DESTINATION ${demo_destination} COMPONENT program)
 
 # The program writes its own completions, so they cannot fall behind its flags.
 set(completions ${PROJECT_BINARY_DIR}/completions)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "api/host_files.h"
+#include "api/locate.h"
 #include "api/model_files.h"
 #include "formats/safetensors.h"
 #include "image/png.h"
@@ -28,8 +29,8 @@ std::string head_counts(const checkpoint::UNetSpec& unet) {
 
 std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener,
                                                     const Facilities& facilities) {
-  if (const auto package = package_at(name)) return package->describe();
   const std::string path = facilities.locate({.model = name}, listener).model;
+  if (const auto package = package_at(path)) return package->describe();
   const HostFiles files;
   if (files.kind(path) == HostFiles::Kind::File) {
     if (const auto file = files.open(path); image::is_png(*file)) {
@@ -41,6 +42,7 @@ std::variant<Description, ImageDescription> inspect(const std::string& name, con
 }
 
 std::optional<PackageDescription> inspect_package(const std::string& name) {
+  if (name == kDemoModel) return std::nullopt;
   const std::optional<package::Package> package = package_at(name);
   if (!package) return std::nullopt;
   const size_t kernels = formats::read_safetensors(package->open(package->manifest().kernel_file)).tensors.size();

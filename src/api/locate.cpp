@@ -1,6 +1,7 @@
 #include "api/locate.h"
 
 #include "base/error.h"
+#include "os/environment.h"
 
 namespace sfumato::api {
 namespace {
@@ -20,9 +21,32 @@ hub::Listener relay_to(const Listener& listener) {
   return relay;
 }
 
+/// The build tree and an installed tree both hold it at the same place, relative to the program.
+std::string locate_demo(const Listener& listener) {
+  const std::optional<fs::path> programs = os::program_directory();
+  if (!programs) {
+    fail(Fault::Environment,
+         "cannot find the demo model, because the system does not say where this program is. Give the path of the "
+         "installed share/sfumato/demo instead.");
+  }
+  const fs::path folder = programs->parent_path() / "share" / "sfumato" / kDemoModel;
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored)) {
+    fail(Fault::Environment,
+         "the demo model is not at {}. Install Sfumato with `cmake --install` or its package, rather than copying the "
+         "program alone. For a model of your own with that name, write ./demo.",
+         folder.string());
+  }
+  if (listener.message && fs::exists(kDemoModel, ignored) && !fs::equivalent(kDemoModel, folder, ignored)) {
+    listener.message({Message::Kind::Note, "Using the built-in demo model. For the one in this folder, write ./demo."});
+  }
+  return folder.string();
+}
+
 }  // namespace
 
 std::string locate(const std::string& name, hub::Parts parts, const Listener& listener) {
+  if (name == kDemoModel) return locate_demo(listener);
   std::error_code ignored;
   if (fs::symlink_status(name, ignored).type() != fs::file_type::not_found) return name;
   if (name.starts_with("https://") || name.starts_with("http://")) {

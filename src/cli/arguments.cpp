@@ -21,18 +21,23 @@ constexpr const char* kSamplePrompt = "a lighthouse at dusk";
 constexpr int64_t kBenchSteps = 3;
 
 constexpr const char* kGenerateExamples = R"(Examples:
+  sfumato generate -m demo -p "a happy yellow star on a black background"
   sfumato generate -m stable-diffusion-v1-5/stable-diffusion-v1-5 -p "a lighthouse at dusk"
   sfumato generate -m model.safetensors -p "a red fox" -n "blurry" -W 768 --seed 1 -o fox.png
   sfumato generate -m ./diffusers-folder -p "a red fox" --sampler euler-a --steps 30 --count 4
 
+`demo` is a built-in toy. It draws a circle, square, triangle, heart or star; red, orange, yellow,
+green, blue, purple or pink; happy or sleepy if asked; on a white or black background.
 A model named as owner/repo or owner/repo/file.safetensors is downloaded from the Hugging Face hub, once.)";
 
 constexpr const char* kOverview = R"(Examples:
+  sfumato generate -m demo -p "a happy yellow star on a black background"
   sfumato generate -m stable-diffusion-v1-5/stable-diffusion-v1-5 -p "a lighthouse at dusk"
   sfumato generate -m model.safetensors -p "a red fox" -o fox.png
   sfumato inspect fox.png
 
-The first downloads Stable Diffusion 1.5, about 2 GB. `sfumato COMMAND --help` lists a command's flags.)";
+The first uses a built-in toy model. The second downloads Stable Diffusion 1.5, about 2 GB.
+`sfumato COMMAND --help` lists a command's flags.)";
 
 constexpr const char* kBuildExamples = R"(Examples:
   sfumato build -m model.safetensors --target cuda:sm_86 -o fox
@@ -201,7 +206,8 @@ class Parser {
     if (result_.command == Command::Inspect) fail(Fault::Input, "the path is empty. Give a file or a folder.");
     fail(Fault::Input,
          "--model is needed: a safetensors file, a diffusers folder or a name on the Hugging Face hub. Try "
-         "`-m stable-diffusion-v1-5/stable-diffusion-v1-5`, which downloads about 2 GB once.");
+         "`-m stable-diffusion-v1-5/stable-diffusion-v1-5`, which downloads about 2 GB once, or the built-in toy: "
+         "`-m demo -p \"a happy yellow star\"`.");
   }
 
   void default_to_own_package() {
@@ -268,7 +274,9 @@ class Parser {
 
   void add_model_flags() {
     command_->option_defaults()->group("Model");
-    add_text("-m,--model", "MODEL", options_.model, "A safetensors file, a diffusers folder, or owner/repo on the hub");
+    const char* help = is_runner_ ? "A package, a safetensors file or a diffusers folder"
+                                  : "A safetensors file, a diffusers folder, owner/repo on the hub, or demo";
+    choices_[add_text("-m,--model", "MODEL", options_.model, help)] = {"demo"};
     add_text("--vae", "MODEL", options_.overrides.vae, "A VAE to use in place of the model's");
     add("--prediction", "eps|v", "What the model predicts. Default: detected", [this](auto& flag, auto& text) {
       const bool velocity = parse_choice(flag, text, {"eps", "v"}) == 1;

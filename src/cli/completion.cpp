@@ -42,7 +42,7 @@ std::string bash_script(Commands commands) {
     if (!key.empty()) names.push_back(key);
     std::vector<std::string> all;
     for (const FlagSyntax& flag : command.flags) {
-      const std::string action = flag.takes_path ? "paths=1" : "words=" + in_quotes(spaced(flag.choices));
+      const std::string action = (flag.takes_path ? "paths=1 words=" : "words=") + in_quotes(spaced(flag.choices));
       if (flag.name.empty()) arguments += fmt::format("        {}) {} ;;\n", key, action);
       for (const std::string& spelling : spellings_of(flag)) {
         all.push_back(spelling);
@@ -68,20 +68,31 @@ std::string bash_script(Commands commands) {
       ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
-  [[ -z $paths ]] || compopt -o default
+  [[ -n $paths ]] || return 0
+  if ((${{#COMPREPLY[@]}} == 0)); then
+    compopt -o default
+  else
+    # Bash lists files by itself only when nothing else is on offer.
+    compopt -o filenames
+    mapfile -t -O ${{#COMPREPLY[@]}} COMPREPLY < <(compgen -f -- "$current")
+  fi
 }}
 complete -F _sfumato sfumato
 )bash",
                      values, flags, in_quotes(spaced(names)), arguments);
 }
 
+std::string zsh_action(const FlagSyntax& flag) {
+  if (flag.choices.empty()) return flag.takes_path ? "_files" : " ";
+  const std::string choices = spaced(flag.choices);
+  return flag.takes_path ? fmt::format("{{compadd {}; _files}}", choices) : fmt::format("({})", choices);
+}
+
 /// The arguments of zsh's `_arguments`, each on a line of its own.
 std::string zsh_specs(const CommandSyntax& command) {
   std::string specs;
   for (const FlagSyntax& flag : command.flags) {
-    const std::string action = flag.takes_path        ? "_files"
-                               : flag.choices.empty() ? " "
-                                                      : fmt::format("({})", spaced(flag.choices));
+    const std::string action = zsh_action(flag);
     const auto add = [&](const std::string& spec) { specs += " \\\n        " + in_quotes(spec); };
     if (flag.name.empty()) add("1:argument:" + action);
     for (const std::string& spelling : spellings_of(flag)) {

@@ -15,6 +15,7 @@ struct FlagSyntax {
   std::string help;
   bool takes_value = false;
   bool takes_path = false;
+  /// Offered besides paths, if it takes those.
   std::vector<std::string> choices;
 };
 

@@ -85,6 +85,7 @@ TEST_F(ByName, TheHubHearsNothingOfPathsOrMistakes) {
   const auto refusal = [&](const Words& words) { return ends_with_status(2, words).err; };
   EXPECT_THAT(refusal(generate("models/foo.safetensors")), HasSubstr("models/foo.safetensors does not exist"));
   EXPECT_THAT(refusal({"generate", "-p", "a fox"}), HasSubstr("-m stable-diffusion-v1-5/stable-diffusion-v1-5"));
+  EXPECT_THAT(refusal({"generate", "-p", "a fox"}), HasSubstr("-m demo"));
   EXPECT_THAT(refusal(generate(hub.endpoint() + "/me/files")), HasSubstr("is a URL"));
   for (const Words& flag :
        {Words{"--vae", "absent.safetensors"}, {"--device", "tpu"}, {"-o", "absent/out.png"}, {"--steps", "0"}}) {

@@ -49,12 +49,14 @@ class Installed : public User {
 };
 
 TEST_F(Installed, DrawsFromAnyFolderAndHasItsNotices) {
-  succeed(generate());
+  succeed(generate("demo"));
   const std::string expected = here.read("out.png");
-  Command installed = command(generate() + Words{"-o", "installed.png"});
+  Command installed = command(generate("demo") + Words{"-o", "installed.png"});
   installed.arguments[0] = elsewhere / "bin/sfumato";
   EXPECT_EQ(run(installed).status, 0);
   EXPECT_TRUE(here.read("installed.png") == expected);
+  EXPECT_THAT(run({.arguments = {installed.arguments[0], "inspect", "demo"}}).out,
+              HasSubstr((std::filesystem::canonical(elsewhere.path()) / "share/sfumato/demo/unet").string()));
   EXPECT_THAT(elsewhere.files(),
               testing::IsSupersetOf({"share/doc/sfumato/LICENSE", "share/doc/sfumato/NOTICE",
                                      "share/doc/sfumato/licenses/clip", "share/doc/sfumato/hub.md"}));
@@ -73,7 +75,9 @@ TEST_F(Installed, BashCompletesEveryFlagInTheHelp) {
   EXPECT_EQ(bash_offers("''"), "generate inspect devices bench verify build tune completion ");
   EXPECT_EQ(bash_offers("generate --sampler eu"), "euler euler-a ");
   EXPECT_EQ(bash_offers("generate --weights = b"), "bf16 ");
-  EXPECT_EQ(bash_offers("generate -m ''"), "FILES\n ");
+  EXPECT_EQ(bash_offers("generate -m mi"), "FILES\n ");
+  here.write("deep blue.safetensors", "");
+  EXPECT_EQ(bash_offers("generate -m de"), "FILES\ndemo deep blue.safetensors ");
   EXPECT_EQ(bash_offers("inspect ''"), "FILES\n ");
   EXPECT_EQ(bash_offers("generate --steps ''"), " ");
   EXPECT_EQ(bash_offers("completion z"), "zsh ");
@@ -97,11 +101,12 @@ TEST_F(Installed, EveryValueOnOfferIsAccepted) {
 TEST_F(Installed, FishCompletes) {
   here.write("mine.safetensors", "");
   const Outcome outcome = in_shell({"fish", "--no-config"}, R"(source $SHARE/fish/vendor_completions.d/sfumato.fish
-      for line in ben 'bench --prof' 'generate --schedule k' 'generate -m mi' 'devices --s' 'generate --steps mi'
+      for line in ben 'bench --prof' 'generate --schedule k' 'generate -m mi' 'bench -m de' 'devices --s' \
+          'generate --steps mi'
         complete -C "sfumato $line" | cut -f1
       end)");
   if (is_absent(outcome)) GTEST_SKIP() << "fish is not installed";
-  EXPECT_THAT(outcome.out, testing::StartsWith("bench\n--profile\nkarras\nmine.safetensors\n"));
+  EXPECT_THAT(outcome.out, testing::StartsWith("bench\n--profile\nkarras\nmine.safetensors\ndemo\n"));
   EXPECT_THAT(outcome.out, AllOf(Not(HasSubstr("--seed")), Not(testing::ContainsRegex("mine.*\n.*mine"))));
   EXPECT_EQ(outcome.err, "");
 }
@@ -113,10 +118,11 @@ TEST_F(Installed, ZshCompletes) {
       zpty shell zsh -f -i
       zpty -w shell 'fpath=($SHARE/zsh/site-functions $fpath); autoload compinit; compinit -u -D'
       zpty -w shell 'sfumato() { echo "<$*>" }'
-      zpty -w shell $'sfumato ben\t--prof\t--schedule k\t--weights=b\t-m mi\t; exit'
+      zpty -w shell $'sfumato ben\t--prof\t--schedule k\t--weights=b\t-m mi\t--model de\t; exit'
       zpty -r shell)sh");
   if (is_absent(outcome)) GTEST_SKIP() << "zsh is not installed";
-  EXPECT_THAT(outcome.out, HasSubstr("<bench --profile --schedule karras --weights=bf16 -m mine.safetensors>"));
+  EXPECT_THAT(outcome.out,
+              HasSubstr("<bench --profile --schedule karras --weights=bf16 -m mine.safetensors --model demo>"));
 }
 
 }  // namespace
