@@ -44,7 +44,8 @@ struct CUgraphNode_st {
     std::ranges::transform(parameters, list.begin(), [](std::vector<std::byte>& bytes) { return bytes.data(); });
     const KernelEntry& entry = *live(launch.function).entry;
     for (unsigned block = launch.grid_x; block-- > 0;) {
-      const char* fault = ptx::run({block, launch.block_x, launch.shared_bytes, is_allocated}, entry.call, list.data());
+      const char* fault = ptx::run({block, launch.block_x, launch.shared_bytes, is_allocated}, entry.call,
+                                   static_cast<void*>(list.data()));
       if (fault) require(false, fault, context().loss = Result::IllegalAddress);
     }
   }
