@@ -82,8 +82,7 @@ struct Session::State {
         pool(thread_count(asked.device)),
         engine(asked, cancellable, listener, facilities),
         options(facilities.locate(asked, listener)),
-        model({engine.device(), engine.toolchain(), cancellable, unicode::database(),
-               engine.device().target().is_gpu() ? 0 : kProcessBytes},
+        model({engine.device(), engine.toolchain(), cancellable, unicode::database(), kProcessBytes},
               open_model(options, cancellable), engine.model_options()) {
     if (engine.package()) engine.package()->check_serves(model.checkpoint.spec, asked.model);
   }

@@ -241,6 +241,7 @@ TEST_F(Machine, TheListSaysWhyEachBackEndIsUnavailable) {
   EXPECT_EQ(list.usable[1].name, "vulkan:0");
   EXPECT_EQ(list.usable[1].kind, "software");
   std::vector<std::string> reasons;
+  reasons.reserve(list.unavailable.size());
   for (const auto& [name, reason] : list.unavailable) reasons.push_back(fmt::format("{}: {}", name, reason));
   EXPECT_THAT(reasons, ElementsAre("cuda:0: NVRTC is missing. Install it. Until then, RTX can run only packages.",
                                    "metal: there is no driver. Install one.", HasSubstr("webgpu: ")));
