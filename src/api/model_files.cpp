@@ -1,6 +1,7 @@
 #include "api/model_files.h"
 
 #include "api/host_files.h"
+#include "api/locate.h"
 #include "api/verdicts.h"
 #include "base/error.h"
 #include "os/environment.h"
@@ -38,7 +39,7 @@ std::optional<package::Package> package_at(const std::string& name) {
 
 std::optional<package::Package> find_package(const Options& options) {
   if (!options.package.empty()) return package::Package(kFiles, options.package);
-  return package_at(options.model);
+  return options.model == kDemoModel ? std::nullopt : package_at(options.model);
 }
 
 checkpoint::Checkpoint open_model(const Options& options, Workers& workers) {

@@ -56,7 +56,7 @@ class CountingDevice final : public runtime::Device {
   }
   void download(BufferView from, std::span<std::byte> to) override {
     if (real_) return real_->download(inner(from), to);
-    std::ranges::fill(to, std::byte{0x3f});
+    std::ranges::fill(to, result_byte);
   }
   bool idle() override {
     ++waits;
@@ -69,6 +69,7 @@ class CountingDevice final : public runtime::Device {
   int allocations = 0;
   std::atomic<int> uploads = 0;
   int waits = 0;
+  std::byte result_byte{0x3f};
 
  private:
   struct Counted final : runtime::Buffer {
@@ -249,6 +250,12 @@ TEST(Gpu, AllocatesExactlyWhatWasPlanned) {
     EXPECT_EQ(gpu.device.peak, footprint(gpu.model.checkpoint, gpu.device.target(), gpu.model.options, request).bytes);
     EXPECT_LE(gpu.device.peak, limit);
   }
+}
+
+TEST(Gpu, ThatGivesOnlyZerosIsLostAndDrawsNothing) {
+  OnAGpu gpu(with_small_buffers());
+  gpu.device.result_byte = {};
+  EXPECT_THAT([&] { draw(gpu.model, {.steps = 1}); }, test::Fails(Fault::Environment, "was probably lost"));
 }
 
 TEST(Gpu, LosesNoMemoryToTheHostButLeavesSomeToTheDriver) {

@@ -12,6 +12,7 @@ PICTURES = {
     "defaults": Request(128, 128, "a happy yellow star on a black background", steps=20, seed=1),
     "ancestral": Request(128, 128, "a blue square", "happy", steps=12, sampler="euler-a", schedule="trailing"),
     "wide": Request(136, 120, "Photo of a sleepy pink heart, 4k", cfg_scale=3, sampler="ddim", schedule="trailing"),
+    "short": Request(128, 128, "a red circle on a white background", sampler="euler", schedule="trailing"),
 }
 
 
