@@ -1,2 +1,2 @@
 find_package(PNG REQUIRED)
-target_link_libraries(sfumato_image PRIVATE PNG::PNG nlohmann_json::nlohmann_json)
+target_link_libraries(sfumato_image PRIVATE PNG::PNG)

@@ -3,22 +3,15 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "base/byte_source.h"
+#include "formats/parameters.h"
 
 namespace sfumato::image {
 
-/// How an image was made.
-struct Parameters {
-  std::string prompt;
-  std::string negative_prompt;
-  /// In order, and starting with Steps, by which readers find the line: {"Steps", "20"}, {"Sampler", "Euler a"}.
-  std::vector<std::pair<std::string, std::string>> settings;
-};
+using formats::Parameters;
 
-/// The text that AUTOMATIC1111 writes into images, and that its readers expect.
+/// `formats::parameters_text`, for settings that may not be UTF-8, as a file's name may not be.
 std::string format_parameters(const Parameters& parameters);
 
 /// The `Model hash` setting: the first 10 hex digits of the file's SHA-256. That takes a second or more for each
