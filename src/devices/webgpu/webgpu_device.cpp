@@ -1,9 +1,7 @@
 #include "devices/webgpu/webgpu_device.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <cstring>
 #include <mutex>
 
 #include "base/shape.h"
@@ -11,19 +9,12 @@
 #include "devices/webgpu/pipelines.h"
 #include "devices/webgpu/stream.h"
 #include "os/memory.h"
+#include "runtime/word_patch.h"
 
 namespace sfumato::devices::webgpu {
 namespace {
 
 using runtime::BufferView;
-
-/// WebGPU copies only whole words. This writes part of one.
-constexpr std::string_view kPatchSource = R"(
-struct Patch { index: u32, kept: u32, bits: u32 }
-@group(0) @binding(0) var<storage, read_write> words: array<u32>;
-@group(0) @binding(1) var<uniform> change: Patch;
-@compute @workgroup_size(1) fn run() { words[change.index] = (words[change.index] & change.kept) | change.bits; }
-)";
 
 /// What a device shares with its buffers, which may outlive it.
 struct Shared {
@@ -124,12 +115,13 @@ class WebGpuDevice final : public runtime::Device {
 
   void upload(std::span<const std::byte> bytes, BufferView to) override {
     WGPUBuffer buffer = WebGpuBuffer::behind(to, bytes.size());
-    const size_t head = std::min<size_t>(round_up(to.offset, 4) - to.offset, bytes.size());
-    const size_t tail = (bytes.size() - head) % 4;
+    const runtime::WordUpload parts(bytes, to.offset, target_.buffer_alignment);
     const std::lock_guard lock(shared_->mutex);
-    stream().write(bytes.subspan(head, bytes.size() - head - tail), buffer, to.offset + head);
-    patch(bytes.first(head), buffer, to.offset);
-    patch(bytes.last(tail), buffer, to.offset + bytes.size() - tail);
+    stream().write(parts.words, buffer, parts.offset);
+    for (const runtime::WordPatch& patch : parts.patches) {
+      dispatch(shared_->pipelines.add(runtime::WordPatch::kSource, {1, kArgumentAlignment}),
+               {binding(buffer, patch.offset, patch.bytes)}, patch.arguments, 1);
+    }
   }
 
   void launch(const runtime::LoadedKernel& kernel, std::span<const BufferView> buffers,
@@ -174,18 +166,6 @@ class WebGpuDevice final : public runtime::Device {
   void dispatch(Pipeline& pipeline, std::vector<Range> buffers, std::span<const int32_t> arguments, int64_t tasks) {
     shared_->pipelines.complete(pipeline);
     stream().dispatch(pipeline, std::move(buffers), arguments, runtime::Grid(tasks));
-  }
-
-  /// Writes bytes that lie within one word.
-  void patch(std::span<const std::byte> bytes, WGPUBuffer buffer, uint64_t offset) {
-    if (bytes.empty()) return;
-    const uint64_t within = offset % target_.buffer_alignment;
-    std::array<int32_t, 3> arguments{static_cast<int32_t>(within / 4), -1, 0};
-    auto& [index, kept, bits] = arguments;
-    std::memset(reinterpret_cast<std::byte*>(&kept) + offset % 4, 0, bytes.size());
-    std::memcpy(reinterpret_cast<std::byte*>(&bits) + offset % 4, bytes.data(), bytes.size());
-    dispatch(shared_->pipelines.add(kPatchSource, {1, kArgumentAlignment}),
-             {binding(buffer, offset - within, within + bytes.size())}, arguments, 1);
   }
 
   const target::Target target_;
