@@ -28,6 +28,11 @@ std::vector<uint8_t> crop_to_bytes(std::span<const float> decoded, int64_t full_
   return rgb;
 }
 
+Estimate estimate_of(const Latents& latents, const Shape& shape, const Step& step) {
+  return {shape, *latents[kLatent].views().front().buffer, *latents[kPrediction].views().front().buffer,
+          static_cast<float>(step.estimate.weights[kLatent]), static_cast<float>(step.estimate.weights[kPrediction])};
+}
+
 /// The first words of UTF-8 text.
 std::string opening_of(const std::string& text) {
   size_t end = 60;
@@ -38,8 +43,12 @@ std::string opening_of(const std::string& text) {
 
 }  // namespace
 
-Generation::Generation(Model& model, Request request, Observe observe)
-    : model_(model), request_(std::move(request)), observe_(std::move(observe)), task_(run()) {
+Generation::Generation(Model& model, Request request, Observe observe, Watch watch)
+    : model_(model),
+      request_(std::move(request)),
+      observe_(std::move(observe)),
+      watch_(std::move(watch)),
+      task_(run()) {
   settle();
   progress_.images = request_.count;
   warn_if_cut("--prompt", request_.prompt);
@@ -187,13 +196,14 @@ Task Generation::sample(int64_t first, int64_t images, std::vector<float>& resul
     denoiser.fill(port::kInputScale, static_cast<float>(step.input_scale));
     denoiser.fill(port::kTime, models::time_features(spec().unet, static_cast<float>(step.timestep)));
     co_await denoiser.run(reporter(progress_.step, progress_.steps));
+    if (watch_.estimate) watch_.estimate(estimate_of(latents, latent_shape(images), step));
     co_await latents.update(step);
     model_.host.device.submit();
     co_await keep_pace(model_.host.device);
 
     // Looking after steps 1, 2, 4, 8... finds a NaN in at most twice the time, and seldom stalls the device.
     const int64_t done = progress_.step + 1;
-    if (std::has_single_bit(static_cast<uint64_t>(done)) || done == progress_.steps) {
+    if ((watch_.finds_nan_early && std::has_single_bit(static_cast<uint64_t>(done))) || done == progress_.steps) {
       co_await download(model_, latents[kLatent], fmt::format("by step {}, the model's UNet", done), result);
     }
     progress_.step = done;

@@ -17,12 +17,29 @@
 
 namespace sfumato::pipeline {
 
+/// The clean latents as one step sees them: a weighted sum of two tensors on the device, each a whole buffer of f32.
+/// Only work that is asked of the device at once may read them.
+struct Estimate {
+  Shape shape;
+  const runtime::Buffer& latent;
+  const runtime::Buffer& prediction;
+  float latent_weight = 0;
+  float prediction_weight = 0;
+};
+
+/// How the host follows the sampling.
+struct Watch {
+  std::function<void(const Estimate&)> estimate;
+  /// Otherwise no step reads from the device, and a NaN is found only after the last.
+  bool finds_nan_early = true;
+};
+
 /// One request on its way to images. The host calls `advance` until it returns true, and between calls shows progress
 /// and takes what is ready. To cancel, destroy it: the model can go on to serve another.
 class Generation {
  public:
   /// Fails at once on a request that the model cannot serve.
-  Generation(Model& model, Request request, Observe observe = {});
+  Generation(Model& model, Request request, Observe observe = {}, Watch watch = {});
   Generation(const Generation&) = delete;
 
   /// Does a little work, all in the phase that `progress` names afterwards, and never waits for the device. Only the
@@ -65,6 +82,7 @@ class Generation {
   Model& model_;
   Request request_;
   Observe observe_;
+  Watch watch_;
   Settings settings_;
   Progress progress_;
   std::vector<Message> messages_;

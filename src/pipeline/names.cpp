@@ -61,6 +61,12 @@ std::optional<Enum> find(std::span<const Names> table, std::string_view simple) 
 
 }  // namespace
 
+std::vector<Sampler> every_sampler() {
+  std::vector<Sampler> all(kSamplers.size());
+  for (size_t index = 0; index < all.size(); ++index) all[index] = static_cast<Sampler>(index);
+  return all;
+}
+
 std::string_view name_of(Sampler sampler) { return kSamplers[static_cast<size_t>(sampler)].name; }
 std::string_view name_of(Schedule schedule) { return kSchedules[static_cast<size_t>(schedule)].name; }
 std::string_view name_of(Rng rng) { return kRngs[static_cast<size_t>(rng)].name; }

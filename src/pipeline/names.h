@@ -2,10 +2,13 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "pipeline/request.h"
 
 namespace sfumato::pipeline {
+
+std::vector<Sampler> every_sampler();
 
 /// As the command line spells them: "euler-a", "trailing", "cuda".
 std::string_view name_of(Sampler sampler);

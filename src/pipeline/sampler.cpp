@@ -88,14 +88,17 @@ class Planner {
     first.insert(first.begin(), remember(1, kLatent));
     const Mix mean = 0.5 * (history(0) + kPrediction);
     const Update retake{kLatent, transfer(history(1), mean, timestep(1) + stride(), timestep(1))};
-    plan.steps.insert(plan.steps.begin() + 1, Step{.timestep = levels_[1].timestep, .updates = {retake}});
+    plan.steps.insert(plan.steps.begin() + 1,
+                      Step{.timestep = levels_[1].timestep, .updates = {retake}, .estimate = plan.steps[1].estimate});
     return plan;
   }
 
  private:
   double sigma(size_t i) const { return i < levels_.size() ? levels_[i].sigma : 0; }
   double deviation(size_t i) const { return std::sqrt(sigma(i) * sigma(i) + 1); }
-  Step step_at(size_t i) const { return {.timestep = levels_[i].timestep, .input_scale = 1 / deviation(i)}; }
+  Step step_at(size_t i) const {
+    return {.timestep = levels_[i].timestep, .input_scale = 1 / deviation(i), .estimate = denoised(i)};
+  }
 
   /// The picture that the prediction implies.
   Mix denoised(size_t i) const {
@@ -109,19 +112,30 @@ class Planner {
   int64_t timestep(size_t i) const { return static_cast<int64_t>(levels_[i].timestep); }
   int64_t stride() const { return sampling_.noise.timesteps / sampling_.steps; }
 
+  /// The latent at a timestep, taken apart.
+  struct Parts {
+    Mix picture;
+    Mix noise;
+  };
+  Parts parts_of(const Mix& latent, const Mix& prediction, int64_t at) const {
+    const double signal = std::sqrt(table_.signal(at));
+    const double spread = std::sqrt(1 - table_.signal(at));
+    const Mix noise = sampling_.prediction == Prediction::Epsilon ? prediction : signal * prediction + spread * latent;
+    return {1 / signal * (latent - spread * noise), noise};
+  }
+
   /// Equation 12 of Song et al., "Denoising Diffusion Implicit Models", with no added noise.
   Mix transfer(const Mix& latent, const Mix& prediction, int64_t from, int64_t to) const {
-    const double signal = std::sqrt(table_.signal(from));
-    const double spread = std::sqrt(1 - table_.signal(from));
-    const Mix noise = sampling_.prediction == Prediction::Epsilon ? prediction : signal * prediction + spread * latent;
-    const Mix picture = 1 / signal * (latent - spread * noise);
+    const auto [picture, noise] = parts_of(latent, prediction, from);
     const double next = to < 0 && sampling_.set_alpha_to_one ? 1 : table_.signal(to);
     return std::sqrt(next) * picture + std::sqrt(1 - next) * noise;
   }
 
   Step stride_from(size_t i, const Mix& prediction) const {
     const Update update{kLatent, transfer(kLatent, prediction, timestep(i), timestep(i) - stride())};
-    return {.timestep = levels_[i].timestep, .updates = {update}};
+    return {.timestep = levels_[i].timestep,
+            .updates = {update},
+            .estimate = parts_of(kLatent, kPrediction, timestep(i)).picture};
   }
 
   static Mix adams_bashforth(size_t i) {

@@ -33,6 +33,8 @@ struct Step {
   bool draws_noise = false;
   /// In order: each sees the results of those before it.
   std::vector<Update> updates;
+  /// The picture that the prediction implies, from kLatent and kPrediction as they are before the updates.
+  Mix estimate = kLatent;
 };
 
 /// A sampler as plain data. It is worked out on the host before the first step, so every sampler runs on any device
