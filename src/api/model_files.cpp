@@ -15,10 +15,15 @@ namespace fs = std::filesystem;
 const HostFiles kFiles;
 
 void check_intact(const package::Package& package, const package::StoredFile& file, Workers& workers) {
-  const fs::path path = package.open(file)->name();
-  const auto modified = static_cast<int64_t>(fs::last_write_time(path).time_since_epoch().count());
-  check_once(fmt::format("Checksum {} of {}, written at {}\n", file.checksum, fs::canonical(path).string(), modified),
-             [&] { package.check(file, workers); });
+  // This names a piece that is missing, or of the wrong size.
+  package.open(file);
+  std::string subject;
+  for (const std::string& piece : file.pieces()) {
+    const fs::path path = fs::path(package.folder()) / piece;
+    const auto modified = static_cast<int64_t>(fs::last_write_time(path).time_since_epoch().count());
+    subject += fmt::format("Checksum {} of {}, written at {}\n", file.checksum, fs::canonical(path).string(), modified);
+  }
+  check_once(subject, [&] { package.check(file, workers); });
 }
 
 void make_dump_folder(const fs::path& folder) {

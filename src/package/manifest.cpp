@@ -101,11 +101,22 @@ std::optional<std::string> checksum_of(std::string_view text) {
   return problem ? std::nullopt : std::optional(hash_of(values).hex());
 }
 
+bool has_few_pieces(const StoredFile& file) { return file.shard_bytes == 0 || file.bytes / file.shard_bytes < 100000; }
+
 bool is_plain_name(const std::string& name) {
   return !name.empty() && !name.starts_with('.') && name.find_first_of("/\\") == std::string::npos;
 }
 
 }  // namespace
+
+std::vector<std::string> StoredFile::pieces() const {
+  if (shard_bytes == 0) return {name};
+  std::vector<std::string> names;
+  for (uint64_t first = 0; first < bytes; first += shard_bytes) {
+    names.push_back(fmt::format("{}.{:03}.bin", name, names.size()));
+  }
+  return names;
+}
 
 void fail_damaged(const std::string& folder, std::string_view cause) {
   fail(Fault::Input, "the package {} is damaged: {}. Copy it again, or make it again with `sfumato build`.", folder,
@@ -141,6 +152,9 @@ Manifest read_manifest(std::string_view text, const std::string& folder) {
   if (!is_plain_name(manifest.kernel_file.name) ||
       !std::ranges::all_of(manifest.weight_files, is_plain_name, &StoredFile::name)) {
     fail_damaged(folder, fmt::format("{} names a file outside it", kManifestName));
+  }
+  if (!std::ranges::all_of(manifest.weight_files, has_few_pieces) || !has_few_pieces(manifest.kernel_file)) {
+    fail_damaged(folder, fmt::format("{} cuts a file into far too many pieces", kManifestName));
   }
   return manifest;
 }

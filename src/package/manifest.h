@@ -25,6 +25,11 @@ struct StoredFile {
   std::string name;
   uint64_t bytes = 0;
   std::string checksum;
+  /// If not zero, it is cut into pieces of this size, for web hosts and browsers.
+  uint64_t shard_bytes = 0;
+
+  /// The files that hold it, in order: itself, or NAME.000.bin and on.
+  std::vector<std::string> pieces() const;
 };
 
 struct Manifest {

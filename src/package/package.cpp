@@ -20,6 +20,30 @@ std::string join(const std::string& folder, std::string_view name) {
   return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
 }
 
+class Joined final : public ByteSource {
+ public:
+  Joined(std::string name, const StoredFile& file, std::vector<std::shared_ptr<const ByteSource>> shards)
+      : name_(std::move(name)), size_(file.bytes), shard_bytes_(file.shard_bytes), shards_(std::move(shards)) {}
+
+  const std::string& name() const override { return name_; }
+  uint64_t size() const override { return size_; }
+  void read(uint64_t offset, std::span<std::byte> out) const override {
+    ensure(offset <= size_ && out.size() <= size_ - offset, "a read goes past the end of {}", name_);
+    while (!out.empty()) {
+      const size_t bytes = std::min<uint64_t>(out.size(), shard_bytes_ - offset % shard_bytes_);
+      shards_[offset / shard_bytes_]->read(offset % shard_bytes_, out.first(bytes));
+      offset += bytes;
+      out = out.subspan(bytes);
+    }
+  }
+
+ private:
+  std::string name_;
+  uint64_t size_;
+  uint64_t shard_bytes_;
+  std::vector<std::shared_ptr<const ByteSource>> shards_;
+};
+
 Manifest manifest_in(const Files& files, const std::string& folder) {
   if (!is_package(files, folder)) {
     fail(Fault::Input, "{} is not a package: it has no {}. Give a folder that `sfumato build` wrote.", folder,
@@ -50,13 +74,18 @@ Package::Package(const Files& files, std::string folder)
     : files_(files), folder_(std::move(folder)), manifest_(manifest_in(files_, folder_)) {}
 
 std::shared_ptr<const ByteSource> Package::open(const StoredFile& file) const {
-  const std::string path = join(folder_, file.name);
-  if (files_.kind(path) != Files::Kind::File) fail_damaged(folder_, file.name + " is missing");
-  std::shared_ptr<const ByteSource> source = files_.open(path);
-  if (source->size() != file.bytes) {
-    fail_damaged(folder_, fmt::format("{} has {} bytes, but should have {}", file.name, source->size(), file.bytes));
+  std::vector<std::shared_ptr<const ByteSource>> pieces;
+  uint64_t left = file.bytes;
+  for (const std::string& name : file.pieces()) {
+    const std::string path = join(folder_, name);
+    if (files_.kind(path) != Files::Kind::File) fail_damaged(folder_, name + " is missing");
+    const uint64_t size = pieces.emplace_back(files_.open(path))->size();
+    const uint64_t wanted = file.shard_bytes == 0 ? left : std::min(left, file.shard_bytes);
+    if (size != wanted) fail_damaged(folder_, fmt::format("{} has {} bytes, but should have {}", name, size, wanted));
+    left -= size;
   }
-  return source;
+  if (file.shard_bytes == 0) return pieces.front();
+  return std::make_shared<Joined>(join(folder_, file.name), file, std::move(pieces));
 }
 
 void Package::check(const StoredFile& file, Workers& workers) const {

@@ -182,6 +182,7 @@ void fields(StoredFile& file, const auto& field) {
   field("name", file.name);
   field("bytes", file.bytes);
   field("checksum", file.checksum);
+  field("shard_bytes", file.shard_bytes);
 }
 
 void fields(Manifest& manifest, const auto& field) {
