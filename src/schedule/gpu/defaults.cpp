@@ -61,7 +61,10 @@ TiledMatmul fitted(const Problem& problem, TiledMatmul schedule) {
   }
   schedule.depth = static_cast<int>(std::min<int64_t>(schedule.depth, extent_of_sum(problem)));
   // A second task on the multiprocessor hides more than a third stage does.
-  if (!fits(problem, TiledMatmul{tiling, schedule.depth, 2 * schedule.stages})) halve(schedule.stages, 2);
+  if (!fits(problem, TiledMatmul{tiling, schedule.depth, 2 * schedule.stages}) && halve(schedule.stages, 2)) {
+    // On those GPUs, a convolution's addresses and the most sums together spill.
+    if (problem.anchor().op == graph::Op::Conv && tile().sums_in_thread() == most_sums(problem.target)) --tiling.rows;
+  }
   while (!fits(problem, schedule)) {
     const bool shrank = tile().threads() > problem.target.max_threads
                             ? halve(tiling.down) || halve(tiling.across)
