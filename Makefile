@@ -8,7 +8,7 @@ CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-plans release-check-spills \
-        release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit clean
+        release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit clean
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -38,8 +38,8 @@ deb: setup-build setup-package
 
 # ctest hides the output of a program that passes, so what it skipped is shown afterwards.
 define run_tests
-	cmake --build --preset $(1)
-	ctest --preset $(1) --parallel $$(nproc)
+	cmake --build --preset $(1) $(addprefix --target test_,$(3))
+	ctest --preset $(1) --parallel $$(nproc) $(if $(3),-R '^($(subst $() ,|,$(strip $(3))))$$')
 	@grep --no-group-separator -A1 ': Skipped$$' $(2)/Testing/Temporary/LastTest.log || true
 endef
 
@@ -54,9 +54,15 @@ endef
 test-vulkan: setup-build setup-test setup-gpu configure
 	$(call run_vulkan_tests,slow)
 
+# The suites that drive a GPU, or stand in for one, would take a cold CI run past an hour.
+SANITIZED = api base checkpoint cli compiler formats graph hub image kernel models os passes pipeline project text \
+            toolchain tune
 sanitize: setup-build setup-test setup-sanitize
 	cmake --preset debug --log-level=WARNING >/dev/null
-	$(call run_tests,debug,build/debug)
+	$(call run_tests,debug,build/debug,$(SANITIZED))
+
+release-check-sanitize:
+	$(MAKE) sanitize SANITIZED=
 
 wasm: setup-build setup-wasm
 	cmake --preset wasm --log-level=WARNING >/dev/null
@@ -88,7 +94,7 @@ lint-tidy: setup-build setup-lint configure
 bench: programs setup-python
 	python3 -m bench $(ARGS)
 
-release-check: release-check-pictures release-check-limits release-check-plans release-check-spills release-check-targets \
+release-check: release-check-sanitize release-check-pictures release-check-limits release-check-plans release-check-spills release-check-targets \
                release-check-vulkan release-check-webgpu
 
 release-check-pictures: programs setup-python
