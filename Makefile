@@ -40,7 +40,7 @@ deb: setup-build setup-package
 define run_tests
 	cmake --build --preset $(1) $(addprefix --target test_,$(3))
 	ctest --preset $(1) --parallel $$(nproc) $(if $(3),-R '^($(subst $() ,|,$(strip $(3))))$$')
-	@grep --no-group-separator -A1 ': Skipped$$' $(2)/Testing/Temporary/LastTest.log || true
+	@sed -n '/: Skipped$$/{n;s/^/skipped: /p}' $(2)/Testing/Temporary/LastTest.log | sort | uniq -c
 endef
 
 test: setup-build setup-test configure
