@@ -54,7 +54,7 @@ class Verifier {
   /// Whether threads may disagree on the value, or on a loop's or branch's course. As in WGSL, this is conservative.
   bool varies(const Instruction& instruction) const {
     const Op op = instruction.op;
-    if (op == Op::Thread || !(is_pure(op) || op == Op::For || op == Op::If)) return true;
+    if (op == Op::Thread || (!is_pure(op) && op != Op::For && op != Op::If)) return true;
     return std::ranges::any_of(instruction.operands, [&](ValueId id) { return id != kNoValue && varies_[id]; });
   }
 

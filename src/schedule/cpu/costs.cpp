@@ -16,6 +16,10 @@ double register_tile_cost(const target::Target& target, double rows, double vect
   return std::max({1.0, 8 / sums, (rows + vectors + 4 * spilled) / sums}) + 0.5 / sums + 4 / depth;
 }
 
+double vectors_in_panel(const Problem& problem) {
+  return static_cast<double>(problem.anchor_operand(1).recipe.panel) / problem.target.lanes;
+}
+
 double padding(int64_t extent, int64_t step) { return static_cast<double>(round_up(extent, step)) / extent; }
 
 /// What does not fit the core's cache comes from further away.
@@ -31,8 +35,7 @@ double matmul_cost(const Problem& problem, const Matmul& schedule) {
   const double depth = largest_divisor(filter.shape.channels, schedule.depth);
   const double rows = std::min(schedule.row_tiles * schedule.rows, pixels);
   const double columns = std::min(schedule.panels * filter.recipe.panel, filter.shape.batch);
-  const double inner =
-      register_tile_cost(problem.target, schedule.rows, filter.recipe.panel / problem.target.lanes, depth);
+  const double inner = register_tile_cost(problem.target, schedule.rows, vectors_in_panel(problem), depth);
   // Staging an input and widening a weight are shared by a task's columns and rows.
   return (inner * padding(pixels, schedule.rows) + 8 / columns + 4 / rows) *
          cache_cost(problem.target, (rows * (depth + columns) + depth * filter.recipe.panel) * kFloat);
@@ -45,8 +48,7 @@ double winograd_cost(const Problem& problem, const Winograd& schedule) {
   const double side = schedule.tile + 2;
   const double depth = largest_divisor(filter.shape.channels, schedule.depth);
   const double block = std::min(schedule.row_tiles * schedule.rows, tiles);
-  const double inner =
-      register_tile_cost(problem.target, schedule.rows, filter.recipe.panel / problem.target.lanes, depth);
+  const double inner = register_tile_cost(problem.target, schedule.rows, vectors_in_panel(problem), depth);
   const double transforms = 2 * side / filter.shape.batch + side / filter.shape.channels + side / block;
   const double products = side * side * tiles / (9.0 * out.pixels());
   return products * (inner * padding(tiles, schedule.rows) + transforms) *
