@@ -104,6 +104,10 @@ Reading read_model(const Files& files, const std::string& path, const Overrides&
   return reading;
 }
 
+void Checkpoint::require_encoder() const {
+  if (!spec.vae.has_encoder()) fail_with_message(Fault::Input, encoder_problem);
+}
+
 Checkpoint open(const Files& files, const std::string& path, const Overrides& overrides) {
   Reading reading = read_model(files, path, overrides);
   if (!reading.verdict.problem().empty()) fail_with_message(Fault::Input, reading.verdict.problem());

@@ -83,7 +83,8 @@ std::vector<PartSummary> summarize(const Reading& reading) {
 }  // namespace
 
 std::string_view name_of(Kind kind) {
-  constexpr std::array kNames{"model", "lora", "controlnet", "vae", "text-encoder", "embedding", "unknown"};
+  constexpr std::array kNames{"model",     "lora",    "controlnet", "vae",           "text-encoder",
+                              "embedding", "unknown", "upscaler",   "safety-checker"};
   return kNames[static_cast<size_t>(kind)];
 }
 

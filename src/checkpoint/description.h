@@ -13,9 +13,9 @@
 
 namespace sfumato::checkpoint {
 
-enum class Kind : uint8_t { Model, Lora, ControlNet, Vae, TextEncoder, Embedding, Unknown };
+enum class Kind : uint8_t { Model, Lora, ControlNet, Vae, TextEncoder, Embedding, Unknown, Upscaler, SafetyChecker };
 
-/// "model", "lora", "controlnet", "vae", "text-encoder", "embedding" or "unknown".
+/// "model", "lora", "controlnet", "vae", "text-encoder", "embedding", "unknown", "upscaler" or "safety-checker".
 std::string_view name_of(Kind kind);
 
 struct PartSummary {
@@ -27,6 +27,12 @@ struct PartSummary {
   uint64_t bytes = 0;
   /// The one with most parameters first.
   std::vector<DType> dtypes;
+};
+
+/// A line that `inspect` shows, such as {"rank", "32"}. The name is in snake case, since it is also a key in JSON.
+struct Detail {
+  std::string name;
+  std::string value;
 };
 
 /// What a file or folder is, whether or not Sfumato can draw with it.
@@ -42,6 +48,8 @@ struct Description {
   std::optional<ModelSpec> spec;
   /// The message that `open` would fail with, or empty.
   std::string problem;
+  /// Whatever else there is to say about a file of this kind.
+  std::vector<Detail> details;
 };
 
 /// For tensors that have their canonical names, which start with their part's.

@@ -16,7 +16,21 @@ std::string_view name_of(Evidence evidence) {
 
 std::string_view name_of(Prediction prediction) { return prediction == Prediction::Epsilon ? "eps" : "v"; }
 std::string_view name_of(Activation activation) { return activation == Activation::Gelu ? "gelu" : "quick-gelu"; }
-std::string_view name_of(Preset preset) { return preset == Preset::Turbo ? "turbo" : "none"; }
+
+std::string_view name_of(Preset preset) {
+  constexpr std::array kNames{"none", "turbo", "lightning", "lcm"};
+  return kNames[static_cast<size_t>(preset)];
+}
+
+std::vector<int64_t> UNetSpec::skip_widths() const {
+  std::vector<int64_t> widths;
+  for (const UNetLevel& level : down) {
+    // A level starts from the first convolution's result, or from the halved image of the level before.
+    widths.push_back(widths.empty() ? level.front().width : widths.back());
+    for (const UNetLayer& layer : level) widths.push_back(layer.width);
+  }
+  return widths;
+}
 
 // At the last timestep the input is all noise. A model that predicts noise returns it; one that predicts v returns
 // minus the clean image, which for this flat input is far below it.

@@ -26,9 +26,10 @@ struct Fact {
 
 enum class Prediction : uint8_t { Epsilon, Velocity };
 enum class Activation : uint8_t { Gelu, QuickGelu };
-enum class Preset : uint8_t { None, Turbo };
+/// A way of distilling a model to a few steps, which leaves it looking like its parent.
+enum class Preset : uint8_t { None, Turbo, Lightning, Lcm };
 
-/// As `inspect --json` spells them: "file-name", "eps", "v", "quick-gelu", "turbo".
+/// As `inspect --json` spells them: "file-name", "eps", "v", "quick-gelu", "turbo", "lightning", "lcm".
 std::string_view name_of(Evidence evidence);
 std::string_view name_of(Prediction prediction);
 std::string_view name_of(Activation activation);
@@ -63,11 +64,14 @@ struct UNetLayer {
   int64_t width = 0;
   int64_t depth = 0;
   int64_t heads = 0;
+  /// Pruned ControlNets keep the norm and the two projections of a transformer whose depth is zero.
+  bool has_hollow_transformer = false;
 };
 /// The layers at one resolution. Every level but the last of its path ends by halving or doubling the image.
 using UNetLevel = std::vector<UNetLayer>;
 
 struct UNetSpec {
+  /// An inpainting model takes a mask and a second latent as well as the one that it returns.
   int64_t in_channels = 0;
   int64_t out_channels = 0;
   /// The widths of the inputs. The last two are zero unless the model takes a pooled prompt and the image's size.
@@ -82,6 +86,27 @@ struct UNetSpec {
   Reason heads_reason;
   Fact<int64_t> norm_groups;
   float norm_epsilon = 1e-5F;
+
+  /// Not zero for a latent consistency model, which is told the guidance scale and needs no negative pass.
+  int64_t guidance_features = 0;
+  /// The refiner's size features end with a score in place of the size to draw.
+  bool takes_aesthetic_score = false;
+
+  bool inpaints() const { return in_channels == 2 * out_channels + 1; }
+  /// How many numbers the size features stand for.
+  int64_t size_numbers() const { return takes_aesthetic_score ? 5 : 6; }
+  /// The width of each image that the way down hands to the way up, in the order that they are made.
+  std::vector<int64_t> skip_widths() const;
+};
+
+/// A trained copy of a UNet's way down and middle, steered by a picture: the hint.
+struct ControlNetSpec {
+  /// The start of its tensors' names.
+  std::string name;
+  /// It has no `up`.
+  UNetSpec copy;
+  /// How many times the hint is halved on its way to the latent's size.
+  int64_t hint_halvings = 0;
 };
 
 struct VaeSpec {
@@ -91,7 +116,10 @@ struct VaeSpec {
   Fact<int64_t> norm_groups;
   /// The denoiser's latents are the VAE's times this.
   Fact<double> latent_scale;
+  /// The same as `up` for the encoder, from the largest image. Empty if there is no encoder.
+  std::vector<std::vector<int64_t>> down;
 
+  bool has_encoder() const { return !down.empty(); }
   /// Pixels along the side of one latent cell.
   int64_t factor() const { return (int64_t{1} << up.size()) / 2; }
 };
@@ -104,6 +132,9 @@ struct NoiseSchedule {
   double beta_start = 0.00085;
   double beta_end = 0.012;
   int64_t timesteps = 1000;
+  /// The betas are then rescaled so that the last timestep is pure noise: Lin et al., "Common Diffusion Noise
+  /// Schedules and Sample Steps are Flawed".
+  bool zero_terminal_snr = false;
 };
 
 /// The sampler that a diffusers folder asks for, with diffusers' defaults for that class filled in.
@@ -122,6 +153,10 @@ struct SchedulerSpec {
   /// A setting of this class that Sfumato does not honour, such as "solver_order is 3". It matters only if the
   /// folder's own sampler is used.
   std::string unsupported;
+  /// The class is DPMSolverMultistepScheduler, set to solve the stochastic equation: DPM++ 2M SDE.
+  bool stochastic = false;
+  /// How many evenly spaced timesteps a consistency model was distilled on.
+  int64_t distilled_steps = 50;
 };
 
 /// Everything about a model but its weights. Only `checkpoint` knows about families: others read the fields.

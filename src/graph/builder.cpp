@@ -60,6 +60,11 @@ NodeId Builder::conv(NodeId x, NodeId filter, int64_t stride) {
                 {.stride = stride, .padding = padding});
 }
 
+NodeId Builder::halving_conv(NodeId x, NodeId filter) {
+  const Shape in = shape(x);
+  return append(Op::Conv, {x, filter}, {in.batch, in.height / 2, in.width / 2, shape(filter).batch}, {.stride = 2});
+}
+
 NodeId Builder::attention(NodeId q, NodeId k, NodeId v, int64_t heads, bool causal) {
   return append(Op::Attention, {q, k, v}, shape(q), {.groups = heads, .causal = causal});
 }

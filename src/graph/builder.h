@@ -35,6 +35,8 @@ class Builder {
   NodeId linear(NodeId x, NodeId matrix);
   /// Pads by half the filter on every side. A 1x1 filter with stride 1 gives a Linear.
   NodeId conv(NodeId x, NodeId filter, int64_t stride = 1);
+  /// With stride 2, and padded only below and to the right.
+  NodeId halving_conv(NodeId x, NodeId filter);
   NodeId attention(NodeId q, NodeId k, NodeId v, int64_t heads, bool causal = false);
   NodeId layer_norm(NodeId x, NodeId scale, NodeId shift, float epsilon);
   NodeId group_norm(NodeId x, NodeId scale, NodeId shift, int64_t groups, float epsilon);

@@ -1,6 +1,6 @@
 #include "models/features.h"
 
-#include <array>
+#include <algorithm>
 #include <cmath>
 
 namespace sfumato::models {
@@ -28,12 +28,30 @@ std::vector<float> time_features(const checkpoint::UNetSpec& spec, float timeste
   return features;
 }
 
-std::vector<float> size_features(const checkpoint::UNetSpec& spec, int64_t height, int64_t width) {
-  // The original's size, the crop's top left corner, and the size to draw.
-  const std::array<int64_t, 6> numbers{height, width, 0, 0, height, width};
+std::vector<float> size_features(const checkpoint::UNetSpec& spec, int64_t height, int64_t width,
+                                 float aesthetic_score) {
+  const auto rows = static_cast<float>(height);
+  const auto columns = static_cast<float>(width);
+  // The original's size, the crop's top left corner, and the score or the size to draw.
+  const std::vector<float> numbers = spec.takes_aesthetic_score
+                                         ? std::vector<float>{rows, columns, 0, 0, aesthetic_score}
+                                         : std::vector<float>{rows, columns, 0, 0, rows, columns};
   std::vector<float> features;
-  for (const int64_t number : numbers) {
-    append_sinusoids(features, static_cast<float>(number), spec.size_features / std::ssize(numbers));
+  for (const float number : numbers) append_sinusoids(features, number, spec.size_features / spec.size_numbers());
+  return features;
+}
+
+// Luo et al., "Latent Consistency Models", use another convention than the timestep's: sines come first, and the
+// frequencies reach 1/10000.
+std::vector<float> guidance_features(const checkpoint::UNetSpec& spec, double scale) {
+  const int64_t half = spec.guidance_features / 2;
+  const float value = static_cast<float>(scale - 1) * 1000;
+  const float step = static_cast<float>(-std::log(10000.0)) / static_cast<float>(std::max<int64_t>(half - 1, 1));
+  std::vector<float> features(spec.guidance_features);
+  for (int64_t i = 0; i < half; ++i) {
+    const double angle = value * static_cast<float>(std::exp(static_cast<double>(static_cast<float>(i) * step)));
+    features[i] = static_cast<float>(std::sin(angle));
+    features[half + i] = static_cast<float>(std::cos(angle));
   }
   return features;
 }

@@ -10,7 +10,15 @@ namespace sfumato::models {
 // The denoiser's sinusoidal inputs for one image. They are a few hundred numbers, so the host computes them.
 
 std::vector<float> time_features(const checkpoint::UNetSpec& spec, float timestep);
+
+/// What the refiner is usually told of the picture that a prompt describes, and of the negative prompt's.
+inline constexpr float kAestheticScore = 6;
+inline constexpr float kNegativeAestheticScore = 2.5F;
+
 /// Says that the picture is an uncropped original of this many pixels. Empty if the model does not take a size.
-std::vector<float> size_features(const checkpoint::UNetSpec& spec, int64_t height, int64_t width);
+std::vector<float> size_features(const checkpoint::UNetSpec& spec, int64_t height, int64_t width,
+                                 float aesthetic_score = kAestheticScore);
+/// `scale` is as --cfg-scale counts it, so 1 is no guidance. Empty if the model is not told the scale.
+std::vector<float> guidance_features(const checkpoint::UNetSpec& spec, double scale);
 
 }  // namespace sfumato::models

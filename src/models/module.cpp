@@ -16,13 +16,9 @@ NodeId Module::table() const {
   return builder_.weight(name_ + ".weight", {1, 1, info.dims[0], info.dims[1]}, info.dtype);
 }
 
-NodeId Module::conv(NodeId x, int64_t stride) const {
-  const TensorInfo& info = tensors_.info(name_ + ".weight");
-  const int64_t size = info.dims.size() == 4 ? info.dims[2] : 1;
-  x = builder_.conv(x, builder_.weight(name_ + ".weight", {info.dims[0], size, size, info.dims[1]}, info.dtype),
-                    stride);
-  return tensors_.find(name_ + ".bias") ? builder_.add(x, vector("bias")) : x;
-}
+NodeId Module::conv(NodeId x, int64_t stride) const { return biased(builder_.conv(x, filter(), stride)); }
+
+NodeId Module::halving_conv(NodeId x) const { return biased(builder_.halving_conv(x, filter())); }
 
 NodeId Module::layer_norm(NodeId x, float epsilon) const {
   const NodeId scale = vector("weight");
@@ -33,6 +29,14 @@ NodeId Module::group_norm(NodeId x, int64_t groups, float epsilon) const {
   const NodeId scale = vector("weight");
   return builder_.group_norm(x, scale, vector("bias"), groups, epsilon);
 }
+
+NodeId Module::filter() const {
+  const TensorInfo& info = tensors_.info(name_ + ".weight");
+  const int64_t size = info.dims.size() == 4 ? info.dims[2] : 1;
+  return builder_.weight(name_ + ".weight", {info.dims[0], size, size, info.dims[1]}, info.dtype);
+}
+
+NodeId Module::biased(NodeId x) const { return tensors_.find(name_ + ".bias") ? builder_.add(x, vector("bias")) : x; }
 
 NodeId Module::vector(std::string_view leaf) const {
   std::string name = (*this / leaf).name_;

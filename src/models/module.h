@@ -23,13 +23,16 @@ class Module {
 
   /// Its weight, with a row for each id or position.
   NodeId table() const;
-  /// These two add a bias if there is one.
+  /// These three add a bias if there is one.
   NodeId linear(NodeId x) const { return conv(x); }
   NodeId conv(NodeId x, int64_t stride = 1) const;
+  NodeId halving_conv(NodeId x) const;
   NodeId layer_norm(NodeId x, float epsilon) const;
   NodeId group_norm(NodeId x, int64_t groups, float epsilon) const;
 
  private:
+  NodeId filter() const;
+  NodeId biased(NodeId x) const;
   NodeId vector(std::string_view leaf) const;
 
   graph::Builder& builder_;

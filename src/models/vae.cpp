@@ -1,10 +1,13 @@
 #include "models/vae.h"
 
+#include "base/error.h"
 #include "models/attention.h"
 #include "models/resnet.h"
 
 namespace sfumato::models {
 namespace {
+
+constexpr float kNormEpsilon = 1e-6F;
 
 NodeId middle_block(const Module& block, NodeId x, GroupNorm norm) {
   x = resnet(block / "resnets.0", x, norm);
@@ -15,11 +18,28 @@ NodeId middle_block(const Module& block, NodeId x, GroupNorm norm) {
 
 }  // namespace
 
+NodeId vae_encoder(graph::Builder& builder, const checkpoint::VaeSpec& spec, const TensorSource& tensors,
+                   NodeId image) {
+  ensure(spec.has_encoder(), "the VAE has no encoder");
+  const Module root(builder, tensors, "vae");
+  const Module encoder = root / "encoder";
+  const GroupNorm norm{spec.norm_groups.value, kNormEpsilon};
+
+  NodeId x = (encoder / "conv_in").conv(image);
+  for (int64_t at = 0; at < std::ssize(spec.down); ++at) {
+    const Module level = encoder / "down_blocks" / at;
+    for (int64_t index = 0; index < std::ssize(spec.down[at]); ++index) x = resnet(level / "resnets" / index, x, norm);
+    if (at + 1 < std::ssize(spec.down)) x = (level / "downsamplers.0.conv").halving_conv(x);
+  }
+  x = middle_block(encoder / "mid_block", x, norm);
+  return (root / "quant_conv").linear(activate_and_convolve(encoder / "conv_norm_out", encoder / "conv_out", x, norm));
+}
+
 NodeId vae_decoder(graph::Builder& builder, const checkpoint::VaeSpec& spec, const TensorSource& tensors,
                    NodeId latent) {
   const Module root(builder, tensors, "vae");
   const Module decoder = root / "decoder";
-  const GroupNorm norm{spec.norm_groups.value, 1e-6F};
+  const GroupNorm norm{spec.norm_groups.value, kNormEpsilon};
 
   NodeId x = (decoder / "conv_in").conv((root / "post_quant_conv").linear(latent));
   x = middle_block(decoder / "mid_block", x, norm);

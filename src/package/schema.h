@@ -53,7 +53,8 @@ constexpr auto words(checkpoint::Activation) {
 }
 constexpr auto words(checkpoint::Preset) {
   using enum checkpoint::Preset;
-  return std::to_array<Word<checkpoint::Preset>>({{None, "none"}, {Turbo, "turbo"}});
+  return std::to_array<Word<checkpoint::Preset>>(
+      {{None, "none"}, {Turbo, "turbo"}, {Lightning, "lightning"}, {Lcm, "lcm"}});
 }
 constexpr auto words(NoiseSchedule::Curve) {
   using enum NoiseSchedule::Curve;
@@ -137,6 +138,8 @@ void fields(checkpoint::UNetSpec& unet, const auto& field) {
   field("heads_reason", unet.heads_reason);
   field("norm_groups", unet.norm_groups);
   field("norm_epsilon", unet.norm_epsilon);
+  field("guidance_features", unet.guidance_features);
+  field("takes_aesthetic_score", unet.takes_aesthetic_score);
 }
 
 void fields(checkpoint::VaeSpec& vae, const auto& field) {
@@ -151,6 +154,7 @@ void fields(NoiseSchedule& noise, const auto& field) {
   field("beta_start", noise.beta_start);
   field("beta_end", noise.beta_end);
   field("timesteps", noise.timesteps);
+  field("zero_terminal_snr", noise.zero_terminal_snr);
 }
 
 void fields(checkpoint::SchedulerSpec& scheduler, const auto& field) {
@@ -163,6 +167,8 @@ void fields(checkpoint::SchedulerSpec& scheduler, const auto& field) {
   field("karras_sigmas", scheduler.karras_sigmas);
   field("exponential_sigmas", scheduler.exponential_sigmas);
   field("unsupported", scheduler.unsupported);
+  field("stochastic", scheduler.stochastic);
+  field("distilled_steps", scheduler.distilled_steps);
 }
 
 void fields(checkpoint::ModelSpec& model, const auto& field) {

@@ -187,10 +187,10 @@ TEST_F(Folder, SchedulerReadsOnlyItsOwnSettings) {
   files_.set(config, "use_karras_sigmas", "true");
   files_.set(config, "solver_order", "3");
   files_.set(config, "lambda_min_clipped", "-Infinity");
-  EXPECT_THAT(scheduler(), FieldsAre(config, "PNDMScheduler", "leading", false, 1, false, false, false, ""));
+  EXPECT_THAT(scheduler(), FieldsAre(config, "PNDMScheduler", "leading", false, 1, false, false, false, "", false, 50));
   files_.set(config, "_class_name", "\"DPMSolverMultistepScheduler\"");
   EXPECT_THAT(scheduler(), FieldsAre(config, "DPMSolverMultistepScheduler", "linspace", false, 1, false, true, false,
-                                     "solver_order is 3"));
+                                     "solver_order is 3", false, 50));
   files_.set(config, "solver_order", "2");
   EXPECT_EQ(scheduler().unsupported, "");
 }
