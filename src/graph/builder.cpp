@@ -22,6 +22,10 @@ NodeId Builder::weight(std::string tensor, Shape shape, DType stored) {
                      .recipe = {{tensor}, rows, shape.elements() / rows, stored}});
 }
 
+NodeId Builder::affine(NodeId x, float slope, float offset) {
+  return append(Op::Affine, {x}, shape(x), {.slope = slope, .offset = offset});
+}
+
 NodeId Builder::slice(NodeId x, int64_t begin, int64_t channels) {
   return append(Op::Slice, {x}, shape(x).with_channels(channels), {.begin = begin});
 }

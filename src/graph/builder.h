@@ -21,6 +21,12 @@ class Builder {
   NodeId add(NodeId a, NodeId b) { return binary(Op::Add, a, b); }
   NodeId subtract(NodeId a, NodeId b) { return binary(Op::Subtract, a, b); }
   NodeId multiply(NodeId a, NodeId b) { return binary(Op::Multiply, a, b); }
+  NodeId divide(NodeId a, NodeId b) { return binary(Op::Divide, a, b); }
+  /// Its numbers become constants of the kernel, so they are for what an architecture fixes.
+  NodeId affine(NodeId x, float slope, float offset = 0);
+  NodeId relu(NodeId x) { return leaky_relu(x, 0); }
+  NodeId leaky_relu(NodeId x, float slope) { return append(Op::LeakyRelu, {x}, shape(x), {.slope = slope}); }
+  NodeId tanh(NodeId x) { return append(Op::Tanh, {x}, shape(x)); }
   NodeId silu(NodeId x) { return append(Op::Silu, {x}, shape(x)); }
   NodeId gelu(NodeId x) { return append(Op::Gelu, {x}, shape(x)); }
   NodeId quick_gelu(NodeId x) { return append(Op::QuickGelu, {x}, shape(x)); }

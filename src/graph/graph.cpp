@@ -7,9 +7,10 @@ namespace sfumato::graph {
 
 std::string_view name_of(Op op) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"input",      "weight", "add",       "subtract",    "multiply",   "silu",        "gelu",
-       "quick_gelu", "slice",  "concat",    "slice_batch", "repeat",     "upsample",    "gather",
-       "linear",     "conv",   "attention", "layer_norm",  "group_norm", "row_moments", "group_affine"});
+      {"input",       "weight",     "add",         "subtract",    "multiply",   "divide", "affine",
+       "leaky_relu",  "tanh",       "silu",        "gelu",        "quick_gelu", "slice",  "concat",
+       "slice_batch", "repeat",     "upsample",    "gather",      "linear",     "conv",   "attention",
+       "layer_norm",  "group_norm", "row_moments", "group_affine"});
   static_assert(kNames.size() == static_cast<size_t>(Op::GroupAffine) + 1);
   return kNames[static_cast<size_t>(op)];
 }

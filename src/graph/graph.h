@@ -28,6 +28,10 @@ enum class Op : uint8_t {
   Add,
   Subtract,
   Multiply,
+  Divide,
+  Affine,     ///< `slope` * x + `offset`
+  LeakyRelu,  ///< x < 0 ? `slope` * x : x, with a slope from 0 to 1.
+  Tanh,       ///< tanh x, or NaN if x is infinite.
   Silu,       ///< x / (1 + e^-x)
   Gelu,       ///< x * (1 + erf(x / sqrt 2)) / 2
   QuickGelu,  ///< x / (1 + e^(-1.702 x))
@@ -75,6 +79,8 @@ struct Attributes {
   int64_t padding = 0;
   int64_t groups = 1;
   float epsilon = 0;
+  float slope = 0;
+  float offset = 0;
   bool causal = false;
   /// What a Linear, Conv or Attention may round its factors to. Its sums are f32.
   DType factors = DType::F32;

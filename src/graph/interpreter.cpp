@@ -9,15 +9,19 @@
 namespace sfumato::graph {
 namespace {
 
-double apply(Op op, double a, double b) {
-  switch (op) {
+double apply(const Node& node, double a, double b) {
+  switch (node.op) {
     case Op::Add: return a + b;
     case Op::Subtract: return a - b;
     case Op::Multiply: return a * b;
+    case Op::Divide: return a / b;
+    case Op::Affine: return node.attributes.slope * a + node.attributes.offset;
+    case Op::LeakyRelu: return a < 0 ? node.attributes.slope * a : a;
+    case Op::Tanh: return std::tanh(a) + 0 * a;
     case Op::Silu: return a / (1 + std::exp(-a));
     case Op::Gelu: return a * (1 + std::erf(a / std::numbers::sqrt2)) / 2;
     case Op::QuickGelu: return a / (1 + std::exp(-1.702 * a));
-    default: fail(Fault::Internal, "{} is not element-wise", name_of(op));
+    default: fail(Fault::Internal, "{} is not element-wise", name_of(node.op));
   }
 }
 
@@ -141,7 +145,7 @@ std::vector<float> Interpreter::elementwise(const Node& node, Position at) {
   const std::span<const float> b = node.operands.size() > 1 ? operand_at(node, 1, at) : a;
   std::vector<float> out(node.shape.channels);
   for (size_t c = 0; c < out.size(); ++c) {
-    out[c] = static_cast<float>(apply(node.op, a[a.size() == 1 ? 0 : c], b[b.size() == 1 ? 0 : c]));
+    out[c] = static_cast<float>(apply(node, a[a.size() == 1 ? 0 : c], b[b.size() == 1 ? 0 : c]));
   }
   return out;
 }

@@ -11,6 +11,8 @@ std::string print_attributes(const Node& node) {
     case Op::Weight:
       return fmt::format(" {}{}", fmt::join(node.recipe.tensors, " + "),
                          node.recipe.panel != 0 ? fmt::format(" panel={}", node.recipe.panel) : "");
+    case Op::Affine: return fmt::format(" slope={} offset={}", attributes.slope, attributes.offset);
+    case Op::LeakyRelu: return fmt::format(" slope={}", attributes.slope);
     case Op::Slice:
     case Op::SliceBatch: return fmt::format(" begin={}", attributes.begin);
     case Op::Conv: return fmt::format(" stride={} padding={}", attributes.stride, attributes.padding);

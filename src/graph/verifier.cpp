@@ -16,6 +16,7 @@ size_t operand_count(Op op) {
     case Op::Add:
     case Op::Subtract:
     case Op::Multiply:
+    case Op::Divide:
     case Op::Concat:
     case Op::Gather:
     case Op::Linear:
@@ -49,7 +50,11 @@ bool shapes_agree(const Graph& graph, NodeId id) {
     case Op::Weight: return node.recipe.rows * node.recipe.columns == out.elements() && node.recipe.dtype == node.dtype;
     case Op::Add:
     case Op::Subtract:
-    case Op::Multiply: return broadcasts_to(in(0), out) && broadcasts_to(in(1), out);
+    case Op::Multiply:
+    case Op::Divide: return broadcasts_to(in(0), out) && broadcasts_to(in(1), out);
+    case Op::Affine:
+    case Op::LeakyRelu:
+    case Op::Tanh:
     case Op::Silu:
     case Op::Gelu:
     case Op::QuickGelu: return in(0) == out;
@@ -104,6 +109,8 @@ void verify_node(const Graph& graph, NodeId id) {
   const Shape& shape = node.shape;
   require(std::min({shape.batch, shape.height, shape.width, shape.channels, node.attributes.groups}) > 0,
           "an extent is not positive");
+  require(node.op != Op::LeakyRelu || (node.attributes.slope >= 0 && node.attributes.slope <= 1),
+          "a slope is not from 0 to 1");
   require(shapes_agree(graph, id), "shapes do not agree");
 }
 

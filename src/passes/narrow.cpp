@@ -12,7 +12,7 @@ namespace {
 bool follows_norm(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   if (node.op == Op::LayerNorm || node.op == Op::GroupNorm) return true;
-  const bool is_activation = is_elementwise(node.op) && node.operands.size() == 1;
+  const bool is_activation = is_elementwise(node.op) && node.operands.size() == 1 && node.op != Op::Affine;
   return (is_activation || is_view(node.op)) &&
          std::ranges::all_of(node.operands, [&](NodeId operand) { return follows_norm(graph, operand); });
 }

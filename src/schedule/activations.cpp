@@ -26,17 +26,27 @@ Value gelu(Value x) {
   return select(x < 0, tail, x - tail);
 }
 
+// The product with zero keeps an infinity from passing for 1.
+Value tanh(Value x) {
+  const Value decay = exp2(kernel::min(126, x * (-2 * std::numbers::log2e)));
+  return multiply_add(x, 0, (1 - decay) / (1 + decay));
+}
+
 }  // namespace
 
-Value emit_elementwise(graph::Op op, Value a, Value b) {
-  switch (op) {
+Value emit_elementwise(const graph::Node& node, Value a, Value b) {
+  switch (node.op) {
     case graph::Op::Add: return a + b;
     case graph::Op::Subtract: return a - b;
     case graph::Op::Multiply: return a * b;
+    case graph::Op::Divide: return a / b;
+    case graph::Op::Affine: return multiply_add(a, node.attributes.slope, node.attributes.offset);
+    case graph::Op::LeakyRelu: return select(a < 0, a * node.attributes.slope, a);
+    case graph::Op::Tanh: return tanh(a);
     case graph::Op::Silu: return sigmoid_weighted(a, 1);
     case graph::Op::QuickGelu: return sigmoid_weighted(a, 1.702);
     case graph::Op::Gelu: return gelu(a);
-    default: fail(Fault::Internal, "{} is not element-wise", name_of(op));
+    default: fail(Fault::Internal, "{} is not element-wise", name_of(node.op));
   }
 }
 

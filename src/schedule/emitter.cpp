@@ -174,7 +174,7 @@ Value Emitter::evaluate(NodeId id, Place place, const AnchorValue* anchor) {
   if (is_view(node.op)) return evaluate(node.operands[0], through_view(id, place), anchor);
   place.pixel = unflatten(id, place.pixel);
   const Value first = evaluate(node.operands[0], place, anchor);
-  return emit_elementwise(node.op, first, node.operands.size() > 1 ? evaluate(node.operands[1], place, anchor) : first);
+  return emit_elementwise(node, first, node.operands.size() > 1 ? evaluate(node.operands[1], place, anchor) : first);
 }
 
 Value Emitter::evaluate_concat(const Node& node, Place place) {

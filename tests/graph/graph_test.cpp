@@ -58,6 +58,27 @@ TEST(Interpreter, KnowsItsActivations) {
               Near({0.7310586F, 0.8413447F, 0.8457958F}));
 }
 
+TEST(Interpreter, RectifiesScalesAndDivides) {
+  const auto of = [](NodeId (*op)(RandomGraph&, NodeId)) {
+    RandomGraph g;
+    return result_of(g, op(g, g.given("x", {.channels = 2}, {-2, 0.5})));
+  };
+  EXPECT_THAT(of([](RandomGraph& g, NodeId x) { return g.relu(x); }), Near({0, 0.5}));
+  EXPECT_THAT(of([](RandomGraph& g, NodeId x) { return g.leaky_relu(x, 0.25); }), Near({-0.5, 0.5}));
+  EXPECT_THAT(of([](RandomGraph& g, NodeId x) { return g.tanh(x); }), Near({-0.9640276F, 0.4621172F}));
+  EXPECT_THAT(of([](RandomGraph& g, NodeId x) { return g.affine(x, 2, -1); }), Near({-5, 0}));
+  EXPECT_THAT(of([](RandomGraph& g, NodeId x) { return g.divide(x, g.slice(x, 0, 1)); }), Near({1, -0.25}));
+}
+
+TEST(Interpreter, HalvesWithZerosOnlyBelowAndToTheRight) {
+  RandomGraph g;
+  const NodeId x = g.given("x", {1, 2, 2, 1}, {1, 2, 3, 4});
+  const NodeId conv = g.halving_conv(x, g.weight("filter", {1, 3, 3, 1}, DType::F32));
+  test::Example example = std::move(g).example(conv);
+  example.weights.add("filter", {1, 1, 3, 3}, DType::F32, {1000, 100, 7, 10, 1, 7, 7, 7, 7});
+  EXPECT_THAT(example.expected().at("out"), ElementsAre(1234));
+}
+
 TEST(Verifier, ShowsTheOpAndItsOperands) {
   RandomGraph g;
   const NodeId a = g.normal("a", {1, 2, 2, 3});

@@ -129,7 +129,8 @@ TEST_P(Conformance, RandomSchedules) {
 
 TEST_P(Conformance, NaNIsNeverHidden) {
   std::vector<Trial> trials;
-  for (const char* name : {"activations", "feed_forward", "resnet", "self_attention", "norms_far_from_zero"}) {
+  for (const char* name :
+       {"activations", "rectifiers_and_ratios", "feed_forward", "resnet", "self_attention", "norms_far_from_zero"}) {
     trials.emplace_back(trial(pattern(name), kSizes[1])).example.inputs["x"][5] =
         std::numeric_limits<float>::quiet_NaN();
   }

@@ -20,6 +20,16 @@ NodeId huge_activations(RandomGraph& g, Shape size) {
   return g.add(g.add(g.silu(x), g.gelu(x)), g.quick_gelu(x));
 }
 
+NodeId rectifiers_and_ratios(RandomGraph& g, Shape size) {
+  const NodeId x = g.normal("x", size.with_channels(16), Rate::Step, 0, 2);
+  const NodeId divisor = g.normal("divisor", {size.batch, 1, 1, 1}, Rate::Step, 8, 0.5);
+  const NodeId bounded = g.affine(g.tanh(x), 3, -1);
+  const NodeId saturated = g.tanh(g.affine(x, 1000));
+  const NodeId smooth = g.concat(g.concat(bounded, saturated), g.divide(x, divisor));
+  const NodeId rectified = g.relu(x);
+  return g.concat(smooth, g.concat(rectified, g.leaky_relu(x, 0.2F)));
+}
+
 NodeId guidance(RandomGraph& g, Shape size) {
   const NodeId both = g.normal("x", {2 * size.batch, size.height, size.width, 4});
   const NodeId scale = g.slice(g.normal("coefficients", {1, 1, 1, 3}), 1, 1);
@@ -57,6 +67,12 @@ NodeId feed_forward(RandomGraph& g, Shape size) {
 
 NodeId direct_convolutions(RandomGraph& g, Shape size) {
   return g.biased(g.project(g.silu(g.project(g.normal("x", size.with_channels(4)), 32, 3)), 20, 3, 2));
+}
+
+// As a VAE's encoder halves an image: with zeros only below and to the right.
+NodeId lopsided_convolution(RandomGraph& g, Shape size) {
+  const NodeId x = g.normal("x", {size.batch, 2 * size.height + 1, 2 * size.width, 8});
+  return g.relu(g.halving_conv(x, g.filter(16, 3, 8)));
 }
 
 // Its groups straddle the join, as in a UNet's way up.
@@ -129,12 +145,14 @@ const std::vector<Pattern>& patterns() {
   static const std::vector<Pattern> all{
       {"activations", activations, DType::F16, 5e-7},
       {.name = "huge_activations", .build = huge_activations, .suits_halves = false},
+      {"rectifiers_and_ratios", rectifiers_and_ratios, DType::F16, 5e-7},
       {"guidance", guidance},
       {"ragged_views", ragged_views},
       {"embedding", embedding},
       {"ragged_linear", ragged_linear, DType::F32},
       {"feed_forward", feed_forward},
       {"direct_convolutions", direct_convolutions, DType::BF16},
+      {"lopsided_convolution", lopsided_convolution},
       {"resnet", resnet, DType::F16, kWinogradTolerance},
       {"upsampler", upsampler, DType::F32, kWinogradTolerance},
       {"self_attention", self_attention},

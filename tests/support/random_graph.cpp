@@ -50,10 +50,12 @@ NodeId RandomGraph::random_weight(Shape shape, float deviation) {
   return weight(name, shape, stored_);
 }
 
+NodeId RandomGraph::filter(int64_t outputs, int64_t size, int64_t inputs) {
+  return random_weight({outputs, size, size, inputs}, 1 / std::sqrt(static_cast<float>(size * size * inputs)));
+}
+
 NodeId RandomGraph::project(NodeId x, int64_t outputs, int64_t size, int64_t stride) {
-  const int64_t inputs = shape(x).channels;
-  const float deviation = 1 / std::sqrt(static_cast<float>(size * size * inputs));
-  return conv(x, random_weight({outputs, size, size, inputs}, deviation), stride);
+  return conv(x, filter(outputs, size, shape(x).channels), stride);
 }
 
 NodeId RandomGraph::normed(NodeId x) {

@@ -41,6 +41,7 @@ class RandomGraph : public graph::Builder {
   graph::NodeId normal(const std::string& name, Shape shape, Rate rate = Rate::Step, float mean = 0,
                        float deviation = 1);
   graph::NodeId table(int64_t rows, int64_t channels) { return random_weight({1, 1, rows, channels}, 1); }
+  graph::NodeId filter(int64_t outputs, int64_t size, int64_t inputs);
   graph::NodeId vector(int64_t channels) { return table(1, channels); }
 
   /// A Linear or Conv that keeps the size of values, with no bias.
