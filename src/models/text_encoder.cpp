@@ -3,28 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "models/module.h"
+#include "models/clip.h"
 
 namespace sfumato::models {
 namespace {
 
 using checkpoint::TextEncoderSpec;
-
-NodeId causal_attention(const Module& module, NodeId x, int64_t heads) {
-  const NodeId q = (module / "q_proj").linear(x);
-  const NodeId k = (module / "k_proj").linear(x);
-  const NodeId v = (module / "v_proj").linear(x);
-  return (module / "out_proj").linear(module.builder().attention(q, k, v, heads, /*causal=*/true));
-}
-
-NodeId encoder_layer(const Module& layer, const TextEncoderSpec& spec, NodeId x) {
-  graph::Builder& b = layer.builder();
-  const auto normed = [&](const char* norm) { return (layer / norm).layer_norm(x, spec.norm_epsilon); };
-  x = b.add(causal_attention(layer / "self_attn", normed("layer_norm1"), spec.heads.value), x);
-  NodeId h = (layer / "mlp.fc1").linear(normed("layer_norm2"));
-  h = spec.activation.value == checkpoint::Activation::Gelu ? b.gelu(h) : b.quick_gelu(h);
-  return b.add((layer / "mlp.fc2").linear(h), x);
-}
 
 TextOutputs text_encoder(const Module& root, const TextEncoderSpec& spec, NodeId tokens, const TextInputs& inputs) {
   ensure(inputs.clip_skip >= 1 && inputs.clip_skip <= spec.max_clip_skip(), "{} cannot skip to layer -{}", spec.name,
@@ -34,9 +18,10 @@ TextOutputs text_encoder(const Module& root, const TextEncoderSpec& spec, NodeId
 
   NodeId x = b.gather((root / "embeddings.token_embedding").table(), tokens);
   x = b.add(x, (root / "embeddings.position_embedding").table());
+  const ClipLayer layer{spec.heads.value, spec.activation.value, spec.norm_epsilon, /*causal=*/true};
   int64_t done = 0;
   const auto run_until = [&](int64_t layers) {
-    for (; done < layers; ++done) x = encoder_layer(root / "encoder.layers" / done, spec, x);
+    for (; done < layers; ++done) x = clip_layer(root / "encoder.layers" / done, layer, x);
   };
 
   run_until(spec.context_layers - std::max<int64_t>(inputs.clip_skip - spec.usual_clip_skip, 0));
