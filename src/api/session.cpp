@@ -8,6 +8,7 @@
 #include "api/cancellable_workers.h"
 #include "api/devices.h"
 #include "api/engine.h"
+#include "api/host_files.h"
 #include "api/model_files.h"
 #include "base/error.h"
 #include "os/memory.h"
@@ -35,6 +36,9 @@ class Timekeeper {
       case Phase::Probe: sums_.probe += seconds; break;
       case Phase::Text: sums_.text += seconds; break;
       case Phase::Sample: steps_.add(seconds, progress.step > last_.step); break;
+      case Phase::EncodeImage: sums_.encode += seconds; break;
+      case Phase::Upscale: sums_.upscale += seconds; break;
+      case Phase::Check:
       case Phase::Decode: images_.add(seconds, progress.image > last_.image); break;
     }
     last_ = progress;
@@ -82,7 +86,7 @@ struct Session::State {
         pool(thread_count(asked.device)),
         engine(asked, cancellable, listener, facilities),
         options(facilities.locate(asked, listener)),
-        model({engine.device(), engine.toolchain(), cancellable, unicode::database(), kProcessBytes},
+        model({engine.device(), engine.toolchain(), cancellable, unicode::database(), kProcessBytes, &files},
               open_model(options, cancellable), engine.model_options()) {
     if (engine.package()) engine.package()->check_serves(model.checkpoint.spec, asked.model);
   }
@@ -93,6 +97,7 @@ struct Session::State {
   Engine engine;
   /// After the device, so that a fault in its flags is found before a download.
   Options options;
+  HostFiles files;
   pipeline::Model model;
 };
 

@@ -20,6 +20,9 @@ struct Seconds {
   double step = 0;
   double decode = 0;
   double total = 0;
+  /// All of the VAE encoder's work, and all of an upscaler's.
+  double encode = 0;
+  double upscale = 0;
 };
 
 struct Report {

@@ -31,6 +31,9 @@ std::string title_of(const api::Progress& progress) {
     case Phase::Text: return "Encoding";
     case Phase::Sample: return "Sampling" + which;
     case Phase::Decode: return "Decoding" + which;
+    case Phase::EncodeImage: return "Encoding";
+    case Phase::Upscale: return "Upscaling" + which;
+    case Phase::Check: return "Checking" + which;
   }
   return {};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,14 +21,39 @@ struct Message {
 
 /// What a request comes to on one model, with nothing left open.
 struct Settings {
+  struct Hires {
+    int64_t width = 0;
+    int64_t height = 0;
+    /// Its `steps_run` are the steps that were asked for.
+    Sampling sampling;
+  };
+
+  /// Of the first pass.
   int64_t width = 0;
   int64_t height = 0;
   double guidance = 1;
   int64_t clip_skip = 1;
   int64_t batch_size = 1;
+  /// With an init image, it skips the steps that the strength leaves out.
   Sampling sampling;
 
-  bool guided() const { return guidance > 1; }
+  double guidance_rescale = 0;
+  /// The denoiser is told the guidance scale, and needs no negative pass.
+  bool embeds_guidance = false;
+  /// Only with an init image.
+  std::optional<double> strength;
+  /// The part of the init image that is drawn over: all of it, unless only the mask's surroundings are.
+  raster::Rect region;
+  std::optional<Hires> hires;
+  /// With just one of `switch_at` and `strength`.
+  std::optional<Refiner> refiner;
+  /// The request's, then those that its prompt names.
+  std::vector<Lora> loras;
+  /// Of the images that are handed over.
+  int64_t final_width = 0;
+  int64_t final_height = 0;
+
+  bool guided() const { return guidance > 1 && !embeds_guidance; }
 };
 
 /// Fills each gap in the request from the model's preset, then its folder's scheduler, then our defaults, and adds to

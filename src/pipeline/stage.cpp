@@ -23,7 +23,7 @@ Runner::Runner(Model& model, const Stage& stage, const Observe& observe)
 
 Runner::Runner(Model& model, const Stage& stage, const std::vector<runtime::BufferView>& kept)
     : executor_(model.host.device, stage.program(), stage.binaries, kept),
-      stream_(executor_, *model.checkpoint.tensors, model.host.workers, kept) {
+      stream_(executor_, model.tensors_of(stage.component), model.host.workers, kept) {
   for (const runtime::Port& port : stage.program().ports) {
     bind(port.name, ports_.try_emplace(port.name, model.host.device, port.bands).first->second);
   }
