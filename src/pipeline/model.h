@@ -35,6 +35,8 @@ struct ModelOptions {
   /// Its precision is the user's choice, Single or Half. Each graph gets as much of that as is safe for it.
   compiler::Options compiler;
   std::optional<uint64_t> max_memory;
+  /// No second request will come, so each component's weights are loaded late and freed after their last use.
+  bool serves_once = false;
 };
 
 /// Says who should watch a program, each time that one is made ready to run.
