@@ -78,46 +78,66 @@ Fact<NoiseSchedule> decide_noise(const Sources& sources, Verdict& verdict) {
   return {noise, sidecar.reason()};
 }
 
-/// A config keeps the settings of the classes that it was converted from, and each class reads only its own.
+/// The first setting of the config's own class that Sfumato's sampler does not honour. A config keeps the settings of
+/// the classes that it was converted from, and each class reads only its own.
+std::optional<std::string> unmet_setting(const Config& config, const SchedulerSpec& spec, Family family) {
+  const std::string& name = spec.class_name;
+  if (name == "DDIMScheduler") {
+    if (is_xl(family) && config.flag("clip_sample").value_or(true)) return "clip_sample is true";
+    return config.unmet({{"thresholding", "false"}});
+  }
+  if (name == "PNDMScheduler" && !config.flag("skip_prk_steps").value_or(false)) return "skip_prk_steps is false";
+  if (name == "EulerDiscreteScheduler") {
+    return config.unmet({{"interpolation_type", "linear"},
+                         {"timestep_type", "discrete"},
+                         {"final_sigmas_type", "zero"},
+                         {"sigma_min", ""},
+                         {"sigma_max", ""}});
+  }
+  if (name == "HeunDiscreteScheduler") return config.unmet({{"clip_sample", "false"}});
+  if (name == "LCMScheduler") {
+    return config.unmet({{"clip_sample", "false"}, {"thresholding", "false"}, {"timestep_scaling", "10"}});
+  }
+  std::optional<std::string> unmet;
+  if (name == "DPMSolverMultistepScheduler") {
+    unmet = config.unmet({{"algorithm_type", spec.stochastic ? "sde-dpmsolver++" : "dpmsolver++"},
+                          {"solver_type", "midpoint"},
+                          {"lambda_min_clipped", "-Infinity"},
+                          {"use_lu_lambdas", "false"}});
+  } else if (name == "UniPCMultistepScheduler") {
+    // It reads the solver types of other classes as bh2.
+    if (config.text("solver_type") == "bh1") return config.unmet({{"solver_type", "bh2"}});
+    unmet = config.unmet({{"predict_x0", "true"}, {"lower_order_final", "true"}, {"disable_corrector", ""}});
+  } else {
+    return std::nullopt;
+  }
+  if (unmet) return unmet;
+  return config.unmet(
+      {{"solver_order", "2"}, {"thresholding", "false"}, {"final_sigmas_type", "zero"}, {"use_flow_sigmas", "false"}});
+}
+
 SchedulerSpec read_scheduler(const Config& config, Family family) {
   SchedulerSpec spec{.file = config.file(), .class_name = config.text("_class_name").value_or("")};
-  const bool is_ddim = spec.class_name == "DDIMScheduler";
-  const bool is_pndm = spec.class_name == "PNDMScheduler";
-  const bool is_euler = spec.class_name == "EulerDiscreteScheduler";
-  const bool is_dpm = spec.class_name == "DPMSolverMultistepScheduler";
+  const auto is_any = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, spec.class_name) > 0;
+  };
+  const bool spaces_sigmas =
+      is_any({"EulerDiscreteScheduler", "HeunDiscreteScheduler", "LMSDiscreteScheduler", "DPMSolverMultistepScheduler",
+              "DPMSolverSDEScheduler", "UniPCMultistepScheduler"});
 
   spec.states_spacing = config.has("timestep_spacing");
-  spec.timestep_spacing = config.text("timestep_spacing").value_or(is_ddim || is_pndm ? "leading" : "linspace");
-  spec.set_alpha_to_one = config.flag("set_alpha_to_one").value_or(is_ddim);
-  spec.karras_sigmas = (is_euler || is_dpm) && config.flag("use_karras_sigmas").value_or(false);
-  spec.exponential_sigmas = (is_euler || is_dpm) && config.flag("use_exponential_sigmas").value_or(false);
+  spec.timestep_spacing =
+      config.text("timestep_spacing").value_or(is_any({"DDIMScheduler", "PNDMScheduler"}) ? "leading" : "linspace");
+  spec.set_alpha_to_one = config.flag("set_alpha_to_one").value_or(is_any({"DDIMScheduler"}));
+  spec.karras_sigmas = spaces_sigmas && config.flag("use_karras_sigmas").value_or(false);
+  spec.exponential_sigmas = spaces_sigmas && config.flag("use_exponential_sigmas").value_or(false);
   // diffusers' pipeline for SD 1 and 2 forces an offset of 1 and no clipping, to repair old configs. SDXL's does not.
   spec.steps_offset = is_xl(family) ? config.integer("steps_offset", 0, 1).value_or(0) : 1;
+  spec.stochastic = is_any({"DPMSolverMultistepScheduler"}) && config.text("algorithm_type") == "sde-dpmsolver++";
+  spec.distilled_steps = config.integer("original_inference_steps").value_or(spec.distilled_steps);
 
-  std::optional<std::string> unmet;
-  if (is_ddim) {
-    unmet = config.unmet({{"thresholding", "false"}});
-    if (is_xl(family) && config.flag("clip_sample").value_or(true)) unmet = "clip_sample is true";
-  } else if (is_pndm && !config.flag("skip_prk_steps").value_or(false)) {
-    unmet = "skip_prk_steps is false";
-  } else if (is_euler) {
-    unmet = config.unmet({{"interpolation_type", "linear"},
-                          {"timestep_type", "discrete"},
-                          {"final_sigmas_type", "zero"},
-                          {"use_beta_sigmas", "false"},
-                          {"sigma_min", ""},
-                          {"sigma_max", ""}});
-  } else if (is_dpm) {
-    unmet = config.unmet({{"algorithm_type", "dpmsolver++"},
-                          {"solver_order", "2"},
-                          {"solver_type", "midpoint"},
-                          {"thresholding", "false"},
-                          {"final_sigmas_type", "zero"},
-                          {"lambda_min_clipped", "-Infinity"},
-                          {"use_beta_sigmas", "false"},
-                          {"use_flow_sigmas", "false"},
-                          {"use_lu_lambdas", "false"}});
-  }
+  std::optional<std::string> unmet = unmet_setting(config, spec, family);
+  if (spaces_sigmas && !unmet) unmet = config.unmet({{"use_beta_sigmas", "false"}});
   if (spec.timestep_spacing != "leading" && spec.timestep_spacing != "trailing" &&
       spec.timestep_spacing != "linspace") {
     unmet = config.unmet({{"timestep_spacing", ""}});

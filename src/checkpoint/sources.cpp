@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "formats/json.h"
+#include "formats/tensor_file.h"
 
 namespace sfumato::checkpoint {
 namespace {
@@ -26,7 +27,7 @@ Config read_config(const Files& files, const std::string& path) {
 }
 
 ArchivePtr read_archive(const Files& files, const std::string& path) {
-  return std::make_shared<Archive>(formats::read_safetensors(files.open(path)));
+  return std::make_shared<Archive>(formats::read_tensor_file(files.open(path)));
 }
 
 ArchivePtr read_shards(const Files& files, const std::string& folder, const std::string& index) {
@@ -41,7 +42,7 @@ ArchivePtr read_shards(const Files& files, const std::string& folder, const std:
       fail(Fault::Input, "{} lists the shard {}, which is not in {}. Download it there.", index,
            formats::json_string(name), folder);
     }
-    Archive shard = formats::read_safetensors(files.open(join(folder, name)));
+    Archive shard = formats::read_tensor_file(files.open(join(folder, name)));
     whole->tensors.merge(shard.tensors);
     whole->metadata.merge(shard.metadata);
     if (!shard.tensors.empty()) {
@@ -50,32 +51,6 @@ ArchivePtr read_shards(const Files& files, const std::string& folder, const std:
     }
   }
   return whole;
-}
-
-/// Prefers the plain weights to the fp16 variant, as diffusers does, but a clone may have fetched only one of them
-/// and hold a pointer in place of the other.
-ArchivePtr read_weights(const Files& files, const std::string& folder) {
-  constexpr uint64_t kMaxPointerBytes = 1024;
-  std::optional<std::string> pointer;
-  for (const char* stem : kWeightStems) {
-    for (const std::string_view ending : {".safetensors", ".safetensors.index.json", ".fp16.safetensors",
-                                          ".safetensors.index.fp16.json", ".fp16.safetensors.index.json"}) {
-      const std::string path = fmt::format("{}{}", join(folder, stem), ending);
-      if (!is_file(files, path)) continue;
-      if (ending.ends_with(".json")) return read_shards(files, folder, path);
-      if (files.open(path)->size() > kMaxPointerBytes) return read_archive(files, path);
-      pointer = pointer.value_or(path);
-    }
-  }
-  if (pointer) return read_archive(files, *pointer);
-  for (const char* name : {"diffusion_pytorch_model.bin", "diffusion_pytorch_model.fp16.bin", "pytorch_model.bin",
-                           "pytorch_model.fp16.bin"}) {
-    if (!is_file(files, join(folder, name))) continue;
-    fail(Fault::Input,
-         "{} is a PyTorch pickle, which is not supported yet. Download the .safetensors version beside it.",
-         join(folder, name));
-  }
-  return nullptr;
 }
 
 Part make_part(ArchivePtr archive, Config config, auto find) {
@@ -150,6 +125,32 @@ std::pair<ArchivePtr, Config> read_single(const Files& files, const std::string&
 std::string_view base_name(std::string_view path) {
   path = path.substr(0, path.find_last_not_of(kSeparators) + 1);
   return path.substr(path.find_last_of(kSeparators) + 1);
+}
+
+/// Prefers the plain weights to the fp16 variant, as diffusers does, but a clone may have fetched only one of them
+/// and hold a pointer in place of the other.
+ArchivePtr read_weights(const Files& files, const std::string& folder) {
+  constexpr uint64_t kMaxPointerBytes = 1024;
+  std::optional<std::string> pointer;
+  for (const char* stem : kWeightStems) {
+    for (const std::string_view ending : {".safetensors", ".safetensors.index.json", ".fp16.safetensors",
+                                          ".safetensors.index.fp16.json", ".fp16.safetensors.index.json"}) {
+      const std::string path = fmt::format("{}{}", join(folder, stem), ending);
+      if (!is_file(files, path)) continue;
+      if (ending.ends_with(".json")) return read_shards(files, folder, path);
+      if (files.open(path)->size() > kMaxPointerBytes) return read_archive(files, path);
+      pointer = pointer.value_or(path);
+    }
+  }
+  if (pointer) return read_archive(files, *pointer);
+  for (const char* name : {"diffusion_pytorch_model.bin", "diffusion_pytorch_model.fp16.bin", "pytorch_model.bin",
+                           "pytorch_model.fp16.bin"}) {
+    if (!is_file(files, join(folder, name))) continue;
+    fail(Fault::Input,
+         "{} is a PyTorch pickle, which is not supported yet. Download the .safetensors version beside it.",
+         join(folder, name));
+  }
+  return nullptr;
 }
 
 Sources find_sources(const Files& files, const std::string& path, bool with_vae) {

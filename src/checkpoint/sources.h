@@ -51,6 +51,9 @@ Sources find_sources(const Files& files, const std::string& path, bool with_vae 
 /// The VAE alone, from any of the same.
 Part find_vae_source(const Files& files, const std::string& path);
 
+/// The weights in one component's folder, under whichever name diffusers or transformers saved them. Null if none.
+std::shared_ptr<const formats::Archive> read_weights(const Files& files, const std::string& folder);
+
 /// What follows the last separator of either kind, ignoring any at the end.
 std::string_view base_name(std::string_view path);
 

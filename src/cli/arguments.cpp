@@ -311,13 +311,15 @@ class Parser {
 
   void add_sampling_flags(const char* default_steps) {
     add_integer("--steps", request_.steps, default_steps);
-    add_choice("--sampler", {"euler", "euler-a", "dpm++2m", "ddim", "pndm"}, ". Default: the folder's, else dpm++2m",
-               [this](auto&, auto& text) {
+    add_choice("--sampler",
+               {"euler", "euler-a", "dpm++2m", "ddim", "pndm", "heun", "lms", "dpm++2m-sde", "dpm++sde", "unipc", "lcm",
+                "tcd"},
+               ". Default: the folder's, else dpm++2m", [this](auto&, auto& text) {
                  const auto choice = api::parse_sampler(text);
                  request_.sampler = choice.sampler;
                  samplers_schedule_ = choice.schedule;
                });
-    add_choice("--schedule", {"leading", "trailing", "linspace", "karras", "exponential"}, "",
+    add_choice("--schedule", {"leading", "trailing", "linspace", "karras", "exponential", "lcm"}, "",
                [this](auto&, auto& text) { request_.schedule = api::parse_schedule(text); });
     add("--rng", "cpu|cuda", "cpu gives diffusers' noise and cuda AUTOMATIC1111's. Default: cpu",
         [this](auto&, auto& text) { request_.rng = api::parse_rng(text); });

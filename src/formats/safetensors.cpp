@@ -19,10 +19,6 @@ namespace {
 
 constexpr uint64_t kLengthBytes = 8;
 constexpr std::string_view kMetadataKey = "__metadata__";
-constexpr size_t kMaxRank = 16;
-constexpr size_t kMaxEntries = 100'000;
-// Far beyond any file, and far enough below 2^63 that sums and products with an element's size cannot overflow.
-constexpr uint64_t kMaxCount = uint64_t{1} << 56;
 
 struct TypeName {
   std::string_view name;
@@ -86,7 +82,9 @@ class HeaderParser {
   explicit HeaderParser(const ByteSource& file) : file_(file) {}
 
   void visit(std::span<const std::string> path, JsonType type, std::string_view text) {
-    if (entries.size() + metadata.size() > kMaxEntries) damaged(file_, "its header has over {} entries", kMaxEntries);
+    if (entries.size() + metadata.size() > kMaxArchiveEntries) {
+      damaged(file_, "its header has over {} entries", kMaxArchiveEntries);
+    }
     if (path.empty()) {
       if (type != JsonType::Object) damaged(file_, "its header is not a JSON object");
     } else if (path[0] == kMetadataKey) {
@@ -118,9 +116,9 @@ class HeaderParser {
     }
     uint64_t number = 0;
     std::from_chars(text.data(), text.data() + text.size(), number);
-    require(type == JsonType::Unsigned && number <= kMaxCount, path);
+    require(type == JsonType::Unsigned && number <= kMaxElements, path);
     if (is_shape) {
-      require(current_->dims->size() < kMaxRank, path);
+      require(current_->dims->size() < kMaxTensorRank, path);
       current_->dims->push_back(static_cast<int64_t>(number));
     } else {
       require(current_->offsets.size() < 2, path);
@@ -144,13 +142,6 @@ class HeaderParser {
   Entry* current_ = nullptr;
 };
 
-/// Saturates instead of overflowing.
-uint64_t bounded_element_count(const Dims& dims) {
-  uint64_t count = 1;
-  for (const uint64_t extent : dims) count = extent != 0 && count > kMaxCount / extent ? kMaxCount + 1 : count * extent;
-  return count;
-}
-
 /// The tensors must cover the rest of the file exactly.
 void check_tiling(const ByteSource& file, const StoredTensors& tensors, uint64_t data_start) {
   std::vector<std::tuple<uint64_t, uint64_t, std::string_view>> spans;
@@ -168,8 +159,6 @@ void check_tiling(const ByteSource& file, const StoredTensors& tensors, uint64_t
 }
 
 }  // namespace
-
-uint64_t byte_count(const TensorInfo& info) { return bounded_element_count(info.dims) * size_of(info.dtype); }
 
 Archive read_safetensors(const std::shared_ptr<const ByteSource>& file) {
   const std::string header = read_header(*file);

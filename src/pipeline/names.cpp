@@ -17,19 +17,27 @@ struct Names {
 };
 
 // In the order of the enums.
-constexpr std::array<Names, 5> kSamplers = {{
+constexpr std::array<Names, 12> kSamplers = {{
     {"euler", "Euler", {"keuler", "eulerdiscrete"}},
     {"euler-a", "Euler a", {"eulerancestral", "keulera", "keulerancestral", "eulerancestraldiscrete"}},
     {"dpm++2m", "DPM++ 2M", {"kdpmpp2m", "dpmsolvermultistep"}},
     {"ddim", "DDIM", {}},
     {"pndm", "PLMS", {}},
+    {"heun", "Heun", {"kheun", "heundiscrete"}},
+    {"lms", "LMS", {"klms", "lmsdiscrete"}},
+    {"dpm++2m-sde", "DPM++ 2M SDE", {"kdpmpp2msde", "dpmpp2msdegpu", "sdedpmsolverpp"}},
+    {"dpm++sde", "DPM++ SDE", {"kdpmppsde", "dpmppsdegpu", "dpmsolversde"}},
+    {"unipc", "UniPC", {"unipcbh2", "unipcmultistep"}},
+    {"lcm", "LCM", {"klcm"}},
+    {"tcd", "TCD", {}},
 }};
-constexpr std::array<Names, 5> kSchedules = {{
+constexpr std::array<Names, 6> kSchedules = {{
     {"leading", "DDIM", {"ddimuniform"}},
     {"trailing", "SGM Uniform", {"simple"}},
     {"linspace", "Uniform", {"normal", "discrete"}},
     {"karras", "Karras", {"ka"}},
     {"exponential", "Exponential", {"exp"}},
+    {"lcm", "LCM", {}},
 }};
 constexpr std::array<Names, 2> kRngs = {{{"cpu", "CPU", {}}, {"cuda", "NV", {"gpu"}}}};
 

@@ -11,11 +11,24 @@
 
 namespace sfumato::pipeline {
 
-enum class Sampler : uint8_t { Euler, EulerAncestral, DpmPlusPlus2M, Ddim, Pndm };
+enum class Sampler : uint8_t {
+  Euler,
+  EulerAncestral,
+  DpmPlusPlus2M,
+  Ddim,
+  Pndm,
+  Heun,
+  Lms,
+  DpmPlusPlus2MSde,
+  DpmPlusPlusSde,
+  UniPc,
+  Lcm,
+  Tcd,
+};
 
 /// Which noise levels a sampler visits, as diffusers defines them. The first three space the timesteps evenly; the
-/// others space the noise levels themselves.
-enum class Schedule : uint8_t { Leading, Trailing, Linspace, Karras, Exponential };
+/// next two space the noise levels themselves; the last picks among the timesteps that a model was distilled on.
+enum class Schedule : uint8_t { Leading, Trailing, Linspace, Karras, Exponential, Lcm };
 
 inline constexpr int64_t kMaxImageSide = 8192;
 inline constexpr int64_t kMaxSteps = 1000;

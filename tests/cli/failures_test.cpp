@@ -139,7 +139,7 @@ TEST_F(Failures, BadFlags) {
   const Words bad[] = {
       {"--width", "8193"},    {"--height", "0"},       {"--width", "12.5"},     {"--steps", "99999999999999999999"},
       {"--steps", "-3"},      {"--cfg-scale", "7,5"},  {"--cfg-scale", "nan"},  {"--seed", "-2"},
-      {"--count", "0"},       {"--batch-size", "65"},  {"--clip-skip", "99"},   {"--sampler", "heun"},
+      {"--count", "0"},       {"--batch-size", "65"},  {"--clip-skip", "99"},   {"--sampler", "dpm2"},
       {"--schedule", "beta"}, {"--rng", "mps"},        {"--prediction", "x0"},  {"--preset", "lcm"},
       {"--weights", "q3"},    {"--precision", "f16"},  {"--threads", "0"},      {"--max-memory", "lots"},
       {"--device", "tpu"},    {"--device", "cpu:1"},   {"--target", "cpu:z80"}, {"--colour"},

@@ -166,7 +166,7 @@ TEST(Names, OtherToolsSpellingsAreUnderstood) {
 }
 
 TEST(Names, ANearMissIsNotGuessedAt) {
-  for (const char* spelling : {"DPM++ 2M SDE", "dpm++2mv2", "euler_cfg_pp", "", "scheduler"}) {
+  for (const char* spelling : {"DPM++ 3M SDE", "dpm++2mv2", "euler_cfg_pp", "", "scheduler"}) {
     EXPECT_THAT([&] { parse_sampler(spelling); }, Fails(Fault::Input, "euler, euler-a, dpm++2m, ddim, pndm"));
   }
 }
@@ -212,9 +212,9 @@ TEST_F(Resolving, AFoldersSchedulerIsTheDefault) {
 }
 
 TEST_F(Resolving, ASchedulerThatWeLackIsReplacedAloud) {
-  spec.scheduler = {.file = "s.json", .class_name = "UniPCMultistepScheduler"};
+  spec.scheduler = {.file = "s.json", .class_name = "DEISMultistepScheduler"};
   EXPECT_EQ(chosen({}), "512x512 20 7 dpm++2m linspace");
-  EXPECT_THAT(said, ElementsAre("s.json asks for UniPCMultistepScheduler, which Sfumato does not have. Using dpm++2m; "
+  EXPECT_THAT(said, ElementsAre("s.json asks for DEISMultistepScheduler, which Sfumato does not have. Using dpm++2m; "
                                 "choose another with --sampler."));
   chosen({.sampler = Sampler::Euler});
   EXPECT_THAT(said, IsEmpty());
