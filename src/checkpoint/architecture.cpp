@@ -181,31 +181,36 @@ VaeSpec read_vae(PartReader& reader) {
   return spec;
 }
 
+int64_t read_clip_layers(PartReader& reader, std::string_view list, int64_t width) {
+  const int64_t layers = std::max<int64_t>(reader.count(list), 1);
+  for (int64_t index = 0; index < layers; ++index) {
+    const std::string layer = format("{}.{}", list, index);
+    for (const char* norm : {".layer_norm1", ".layer_norm2"}) reader.take_norm(layer + norm, width);
+    for (const char* role : {"q", "k", "v", "out"}) {
+      reader.take_linear(format("{}.self_attn.{}_proj", layer, role), width, width);
+    }
+    take_mlp(reader, layer + ".mlp.fc1", layer + ".mlp.fc2", width, width);
+  }
+  reader.refuse_leftovers(list);
+  return layers;
+}
+
 TextEncoderSpec read_text_encoder(PartReader& reader, bool is_pooled) {
   constexpr int64_t kVocabulary = 49408;
   const std::string tokens = "embeddings.token_embedding.weight";
   const std::string positions = "embeddings.position_embedding.weight";
   TextEncoderSpec spec{.name = reader.name()};
   spec.width = reader.width({{tokens, 1}, {positions, 1}, {"final_layer_norm.weight"}});
-  spec.layers = std::max<int64_t>(reader.count("encoder.layers"), 1);
 
   // Training may have added words after CLIP's own.
   reader.take(tokens, {std::max(reader.width({{tokens}}), kVocabulary), spec.width});
   reader.take(positions, {spec.tokens, spec.width});
-  for (int64_t index = 0; index < spec.layers; ++index) {
-    const std::string layer = format("encoder.layers.{}", index);
-    for (const char* norm : {".layer_norm1", ".layer_norm2"}) reader.take_norm(layer + norm, spec.width);
-    for (const char* role : {"q", "k", "v", "out"}) {
-      reader.take_linear(format("{}.self_attn.{}_proj", layer, role), spec.width, spec.width);
-    }
-    take_mlp(reader, layer + ".mlp.fc1", layer + ".mlp.fc2", spec.width, spec.width);
-  }
+  spec.layers = read_clip_layers(reader, "encoder.layers", spec.width);
   reader.take_norm("final_layer_norm", spec.width);
   if (is_pooled) {
     spec.pooled_width = reader.width({{"text_projection.weight"}});
     reader.take_matrix("text_projection", spec.width, spec.pooled_width);
   }
-  reader.refuse_leftovers("encoder.layers");
   return spec;
 }
 

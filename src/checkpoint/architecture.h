@@ -13,5 +13,7 @@ TextEncoderSpec read_text_encoder(PartReader& reader, bool is_pooled);
 
 /// Takes nothing, so it can tell a VAE of another architecture from a damaged one.
 int64_t latent_channels(const PartReader& vae);
+/// The layers of either of CLIP's transformers. Returns how many there are.
+int64_t read_clip_layers(PartReader& reader, std::string_view list, int64_t width);
 
 }  // namespace sfumato::checkpoint

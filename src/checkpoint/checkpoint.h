@@ -22,6 +22,8 @@ struct Overrides {
   std::string text_encoder_2;
   /// --zero-terminal-snr
   std::optional<bool> zero_terminal_snr;
+  /// --no-safety-checker leaves a folder's unopened.
+  bool safety_checker = true;
 };
 
 /// A model that can be drawn with: every tensor that `spec` implies is there, in floating point and the right shape.

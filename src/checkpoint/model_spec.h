@@ -118,10 +118,33 @@ struct VaeSpec {
   Fact<double> latent_scale;
   /// The same as `up` for the encoder, from the largest image. Empty if there is no encoder.
   std::vector<std::vector<int64_t>> down;
+  /// Bohan's tiny autoencoder, TAESD, whose blocks have no norms and whose encoder gives one latent, with no variance.
+  bool is_tiny = false;
 
   bool has_encoder() const { return !down.empty(); }
   /// Pixels along the side of one latent cell.
   int64_t factor() const { return (int64_t{1} << up.size()) / 2; }
+};
+
+/// A CLIP vision transformer, with the concepts that it looks for in each picture.
+struct SafetyCheckerSpec {
+  int64_t layers = 0;
+  int64_t heads = 0;
+  Activation activation = Activation::QuickGelu;
+  float norm_epsilon = 1e-5F;
+
+  /// In pixels. The picture is scaled until its shorter side is `scaled_side`, and a square of `side` is cut from its
+  /// middle. Each whole `patch` by `patch` of that is a token.
+  int64_t scaled_side = 0;
+  int64_t side = 0;
+  int64_t patch = 0;
+  /// Of red, green and blue from 0 to 1.
+  std::vector<float> means;
+  std::vector<float> deviations;
+
+  int64_t patches_across() const { return side / patch; }
+  /// The first stands for the whole picture.
+  int64_t tokens() const { return 1 + patches_across() * patches_across(); }
 };
 
 /// The noise that the model was trained with.
@@ -176,6 +199,10 @@ struct ModelSpec {
   /// With no negative prompt, context and pooled vector are zeros, not those of an empty prompt.
   Fact<bool> zero_negative;
   std::optional<SchedulerSpec> scheduler;
+  /// Its tensors' names start with "safety_checker.".
+  std::optional<SafetyCheckerSpec> safety_checker;
+  /// The folder's index names one, but its weights are not there.
+  bool lacks_safety_checker = false;
 
   /// If so, `prediction` and perhaps `native_size` are guesses until `settle_by_probe`.
   bool needs_probe() const { return prediction.reason.evidence == Evidence::ProbePending; }

@@ -147,6 +147,19 @@ void fields(checkpoint::VaeSpec& vae, const auto& field) {
   field("up", vae.up);
   field("norm_groups", vae.norm_groups);
   field("latent_scale", vae.latent_scale);
+  field("is_tiny", vae.is_tiny);
+}
+
+void fields(checkpoint::SafetyCheckerSpec& checker, const auto& field) {
+  field("layers", checker.layers);
+  field("heads", checker.heads);
+  field("activation", checker.activation);
+  field("norm_epsilon", checker.norm_epsilon);
+  field("scaled_side", checker.scaled_side);
+  field("side", checker.side);
+  field("patch", checker.patch);
+  field("means", checker.means);
+  field("deviations", checker.deviations);
 }
 
 void fields(NoiseSchedule& noise, const auto& field) {
@@ -182,6 +195,8 @@ void fields(checkpoint::ModelSpec& model, const auto& field) {
   field("preset", model.preset);
   field("zero_negative", model.zero_negative);
   field("scheduler", model.scheduler);
+  field("safety_checker", model.safety_checker);
+  field("lacks_safety_checker", model.lacks_safety_checker);
 }
 
 void fields(StoredFile& file, const auto& field) {
