@@ -56,6 +56,15 @@ HostFiles::Kind HostFiles::kind(const std::string& path) const {
 
 std::shared_ptr<const ByteSource> HostFiles::open(const std::string& path) const { return os::open_file(path); }
 
+std::vector<std::string> HostFiles::list(const std::string& folder) const {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    names.push_back(entry->path().filename().string());
+  }
+  return names;
+}
+
 formats::Settings HostFiles::read_yaml(const std::string& path) const {
   const auto file = open(path);
   if (file->size() > kMaxYamlBytes) fail_yaml(path, fmt::format("it is over {} KiB", kMaxYamlBytes >> 10));

@@ -17,6 +17,13 @@ class ByteSource {
   virtual uint64_t size() const = 0;
   /// Fills all of `out`, or fails.
   virtual void read(uint64_t offset, std::span<std::byte> out) const = 0;
+  /// Differs if the file has been written or replaced by the time it is opened again. Empty if that cannot be told.
+  virtual std::string version() const { return {}; }
 };
+
+/// Whether two openings of one path are known to hold the same bytes.
+inline bool is_same_file(const ByteSource& a, const ByteSource& b) {
+  return &a == &b || (!a.version().empty() && a.version() == b.version());
+}
 
 }  // namespace sfumato

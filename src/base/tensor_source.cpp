@@ -13,12 +13,16 @@ const TensorInfo& TensorSource::info(std::string_view name) const {
 }
 
 std::vector<float> TensorSource::read_floats(std::string_view name) const {
-  const TensorInfo& tensor = info(name);
-  std::vector<float> values(element_count(tensor.dims));
-  std::vector<std::byte> stored(values.size() * size_of(tensor.dtype));
-  read(name, 0, stored);
-  decode_floats(tensor.dtype, stored, values);
+  std::vector<float> values(element_count(info(name).dims));
+  read_floats(name, 0, values);
   return values;
+}
+
+void TensorSource::read_floats(std::string_view name, int64_t first, std::span<float> out) const {
+  const DType dtype = info(name).dtype;
+  std::vector<std::byte> stored(out.size() * size_of(dtype));
+  read(name, first * size_of(dtype), stored);
+  decode_floats(dtype, stored, out);
 }
 
 }  // namespace sfumato

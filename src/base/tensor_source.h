@@ -27,12 +27,16 @@ class TensorSource {
   /// Fills `out` with the tensor's row-major bytes from `byte_offset` on.
   virtual void read(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const = 0;
 
+  /// Every tensor's, if they can be listed.
+  virtual std::vector<std::string> names() const { return {}; }
   /// What messages call a tensor, such as "model.safetensors: tensor 'x'".
   virtual std::string describe(std::string_view name) const;
 
   /// A tensor that is known to exist.
   const TensorInfo& info(std::string_view name) const;
   std::vector<float> read_floats(std::string_view name) const;
+  /// Fills `out` with the elements from `first` on.
+  void read_floats(std::string_view name, int64_t first, std::span<float> out) const;
 };
 
 }  // namespace sfumato

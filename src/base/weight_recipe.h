@@ -11,7 +11,7 @@
 
 namespace sfumato {
 
-/// How a weight gets from the file to the device: stack, convert, pack. Equal recipes share one copy.
+/// How a weight gets from the file to the device: add deltas, stack, convert, pack. Equal recipes share one copy.
 struct WeightRecipe {
   /// For a part of a matrix that is too large for one buffer: where it starts, and the columns of the whole.
   struct Cut {

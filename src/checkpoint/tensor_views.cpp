@@ -13,6 +13,13 @@ const TensorViews::View& TensorViews::view(std::string_view name) const {
   return found->second;
 }
 
+std::vector<std::string> TensorViews::names() const {
+  std::vector<std::string> all;
+  all.reserve(views_.size());
+  for (const auto& entry : views_) all.push_back(entry.first);
+  return all;
+}
+
 std::string TensorViews::describe(std::string_view name) const {
   return fmt::format("{}: tensor {}", view(name).tensor.file->name(), formats::json_string(view(name).stored_name));
 }

@@ -27,10 +27,14 @@ class File final : public ByteSource {
       fail(Fault::Input, "cannot read {}: it is a pipe or a device. Save it as a file first.", name_);
     }
     size_ = status.st_size;
+    // A copy may bring its own time of modification, but not its own time of change.
+    version_ = fmt::format("{} {} {} {}.{}", status.st_dev, status.st_ino, size_, status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec);
   }
 
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return size_; }
+  std::string version() const override { return version_; }
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
     ensure(offset <= size_ && out.size() <= size_ - offset, "read of {} bytes at {} in {}, which has {}", out.size(),
@@ -50,6 +54,7 @@ class File final : public ByteSource {
   std::string name_;
   Descriptor descriptor_;
   uint64_t size_ = 0;
+  std::string version_;
 };
 
 }  // namespace

@@ -27,14 +27,44 @@ bool Loader::advance() {
   size_t pieces = 0;
   uint64_t bytes = 0;
   while (pieces < pending_.size() && bytes < kTurnBytes * workers_.count()) bytes += pending_[pieces++].to.size;
+  if (deltas_ != nullptr) load_deltas(pieces);
   packers_.resize(workers_.count());
   workers_.for_each(static_cast<int64_t>(pieces), [&](int64_t index, int worker) {
     const Piece& piece = pending_[index];
-    device_.upload(packers_[worker].pack(source_, *piece.recipe, piece.first_row, piece.rows), piece.to);
+    device_.upload(packers_[worker].pack(source_, *piece.recipe, piece.first_row, piece.rows, loaded_deltas_),
+                   piece.to);
   });
   pending_.erase(pending_.begin(), pending_.begin() + pieces);
   loaded_bytes_ += bytes;
   return pending_.empty();
+}
+
+void Loader::load_deltas(size_t pieces) {
+  LoadedDeltas needed;
+  for (size_t index = 0; index < pieces; ++index) {
+    const Piece& piece = pending_[index];
+    for (const Share& share : shares_of(source_, *piece.recipe, piece.first_row, piece.rows)) {
+      if (deltas_->revision(*share.tensor) == 0) continue;
+      needed.insert(loaded_deltas_.extract(*share.tensor));
+      needed.try_emplace(*share.tensor);
+    }
+  }
+  loaded_deltas_ = std::move(needed);
+
+  std::vector<LoadedDeltas::value_type*> missing;
+  for (auto& entry : loaded_deltas_) {
+    if (!entry.second) missing.push_back(&entry);
+  }
+  if (missing.empty()) return;
+  workers_.for_each(std::ssize(missing),
+                    [&](int64_t index, int) { missing[index]->second = deltas_->load(missing[index]->first); });
+}
+
+void Loader::rest() {
+  pending_.clear();
+  loaded_deltas_.clear();
+  packers_.clear();
+  queued_bytes_ = loaded_bytes_ = 0;
 }
 
 double Loader::progress() const {

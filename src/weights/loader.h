@@ -19,8 +19,8 @@ inline uint64_t room_for(const WeightRecipe& recipe, const target::Target& targe
 /// Runs recipes from the file to the device, a piece at a time and on every worker.
 class Loader {
  public:
-  Loader(runtime::Device& device, const TensorSource& source, Workers& workers)
-      : device_(device), source_(source), workers_(workers) {}
+  Loader(runtime::Device& device, const TensorSource& source, Workers& workers, const Deltas* deltas = nullptr)
+      : device_(device), source_(source), workers_(workers), deltas_(deltas) {}
 
   /// The recipe must stay where it is until it is loaded.
   void queue(const WeightRecipe& recipe, runtime::BufferView to);
@@ -28,8 +28,8 @@ class Loader {
   bool advance();
   /// From 0 to 1, through everything queued.
   double progress() const;
-  /// Frees the host memory that it works in.
-  void rest() { packers_.clear(); }
+  /// Forgets what is queued, and frees the host memory that it works in.
+  void rest();
 
  private:
   struct Piece {
@@ -39,9 +39,14 @@ class Loader {
     runtime::BufferView to;
   };
 
+  /// Holds just the deltas that the next `pieces` need, so that no adapter is ever in memory as a whole.
+  void load_deltas(size_t pieces);
+
   runtime::Device& device_;
   const TensorSource& source_;
   Workers& workers_;
+  const Deltas* deltas_;
+  LoadedDeltas loaded_deltas_;
   std::deque<Piece> pending_;
   std::vector<Packer> packers_;
   uint64_t queued_bytes_ = 0;

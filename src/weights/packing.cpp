@@ -29,9 +29,11 @@ bool all_finite(DType dtype, std::span<const std::byte> values) {
   return !has_full_exponent<uint16_t>(values, dtype == DType::F16 ? 0x7c00 : 0x7f80);
 }
 
-void check_finite(const TensorSource& source, const std::string& tensor, DType dtype,
-                  std::span<const std::byte> values) {
-  if (all_finite(dtype, values)) return;
+[[noreturn]] void fail_not_finite(const TensorSource& source, const std::string& tensor, DType dtype, bool by_delta) {
+  if (by_delta) {
+    fail(Fault::Input, "{} overflows {} once its LoRAs are added. Lower their scales.", source.describe(tensor),
+         name_of(dtype));
+  }
   const DType stored = source.info(tensor).dtype;
   const bool narrowed = dtype == DType::F16 && size_of(stored) > 1 && stored != DType::F16;
   fail(Fault::Input, "{} holds NaN or infinity{}", source.describe(tensor),
@@ -62,35 +64,51 @@ void put_taps_first(const std::byte* from, size_t inputs, size_t taps, std::byte
   }
 }
 
-std::span<std::byte> room(std::vector<std::byte>& memory, size_t bytes) {
-  if (memory.size() < bytes) memory.resize(bytes);
-  return {memory.data(), bytes};
+template <typename Element>
+std::span<Element> room(std::vector<Element>& memory, size_t count) {
+  if (memory.size() < count) memory.resize(count);
+  return {memory.data(), count};
+}
+
+WeightRecipe::Cut cut_of(const WeightRecipe& recipe) {
+  return recipe.cut.value_or(WeightRecipe::Cut{.all_columns = recipe.columns});
 }
 
 }  // namespace
 
-std::span<std::byte> Packer::read_rows(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
-                                       int64_t rows) {
-  const WeightRecipe::Cut cut = recipe.cut.value_or(WeightRecipe::Cut{.all_columns = recipe.columns});
-  const int64_t size = size_of(recipe.dtype);
-  const int64_t row_bytes = cut.all_columns * size;
-  const std::span<std::byte> matrix = room(rows_, rows * row_bytes);
-  // A table may have bad rows that no prompt uses.
-  const bool is_all_used = recipe.panel != 0 || recipe.taps != 0 || recipe.rows == 1;
+std::vector<Share> shares_of(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row, int64_t rows) {
+  const WeightRecipe::Cut cut = cut_of(recipe);
+  std::vector<Share> shares;
   int64_t tensor_row = -cut.first_row;
   for (const std::string& tensor : recipe.tensors) {
     const int64_t tensor_end = tensor_row + element_count(source.info(tensor).dims) / cut.all_columns;
     const int64_t begin = std::max(first_row, tensor_row);
     const int64_t end = std::min(first_row + rows, tensor_end);
-    if (begin < end) {
-      const std::span<std::byte> part = matrix.subspan((begin - first_row) * row_bytes, (end - begin) * row_bytes);
-      read_converted(source, tensor, (begin - tensor_row) * cut.all_columns, recipe.dtype, part);
-      if (is_all_used) check_finite(source, tensor, recipe.dtype, part);
-    }
+    if (begin < end)
+      shares.push_back({&tensor, (begin - tensor_row) * cut.all_columns, begin - first_row, end - begin});
     tensor_row = tensor_end;
   }
   ensure(recipe.cut ? tensor_row >= recipe.rows : tensor_row == recipe.rows,
          "'{}' does not have the shape of its recipe", recipe.tensors.front());
+  return shares;
+}
+
+std::span<std::byte> Packer::read_rows(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
+                                       int64_t rows, const LoadedDeltas& deltas) {
+  const WeightRecipe::Cut cut = cut_of(recipe);
+  const int64_t size = size_of(recipe.dtype);
+  const int64_t row_bytes = cut.all_columns * size;
+  const std::span<std::byte> matrix = room(rows_, rows * row_bytes);
+  // A table may have bad rows that no prompt uses.
+  const bool is_all_used = recipe.panel != 0 || recipe.taps != 0 || recipe.rows == 1;
+  for (const Share& share : shares_of(source, recipe, first_row, rows)) {
+    const std::span<std::byte> part = matrix.subspan(share.first_row * row_bytes, share.rows * row_bytes);
+    const auto delta = deltas.find(*share.tensor);
+    read_converted(source, share, delta == deltas.end() ? nullptr : delta->second.get(), recipe.dtype, part);
+    if (!is_all_used || all_finite(recipe.dtype, part)) continue;
+    read_converted(source, share, nullptr, recipe.dtype, part);
+    fail_not_finite(source, *share.tensor, recipe.dtype, all_finite(recipe.dtype, part));
+  }
   if (recipe.columns == cut.all_columns) return matrix;
 
   const int64_t kept_bytes = recipe.columns * size;
@@ -101,9 +119,9 @@ std::span<std::byte> Packer::read_rows(const TensorSource& source, const WeightR
 }
 
 std::span<const std::byte> Packer::pack(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
-                                        int64_t rows) {
+                                        int64_t rows, const LoadedDeltas& deltas) {
   const int64_t row_bytes = recipe.columns * size_of(recipe.dtype);
-  const std::span<std::byte> matrix = read_rows(source, recipe, first_row, rows);
+  const std::span<std::byte> matrix = read_rows(source, recipe, first_row, rows, deltas);
   if (recipe.taps > 1) {
     const std::span<std::byte> filters = room(panels_, matrix.size());
     const auto reorder = size_of(recipe.dtype) == 2 ? put_taps_first<uint16_t> : put_taps_first<uint32_t>;
@@ -123,15 +141,17 @@ std::span<const std::byte> Packer::pack(const TensorSource& source, const Weight
   return panels;
 }
 
-void Packer::read_converted(const TensorSource& source, const std::string& tensor, int64_t first_element, DType dtype,
+void Packer::read_converted(const TensorSource& source, const Share& share, const Delta* delta, DType dtype,
                             std::span<std::byte> out) {
-  const DType stored = source.info(tensor).dtype;
-  if (stored == dtype) return source.read(tensor, first_element * size_of(stored), out);
-  floats_.resize(out.size() / size_of(dtype));
-  const std::span<std::byte> bytes = room(stored_, floats_.size() * size_of(stored));
-  source.read(tensor, first_element * size_of(stored), bytes);
-  decode_floats(stored, bytes, floats_);
-  encode_floats(dtype, floats_, out);
+  const DType stored = source.info(*share.tensor).dtype;
+  const uint64_t offset = share.first_element * size_of(stored);
+  if (stored == dtype && delta == nullptr) return source.read(*share.tensor, offset, out);
+  const std::span<float> floats = room(floats_, out.size() / size_of(dtype));
+  const std::span<std::byte> bytes = room(stored_, floats.size() * size_of(stored));
+  source.read(*share.tensor, offset, bytes);
+  decode_floats(stored, bytes, floats);
+  if (delta != nullptr) delta->add_to(share.first_element, floats);
+  encode_floats(dtype, floats, out);
 }
 
 }  // namespace sfumato::weights

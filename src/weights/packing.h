@@ -1,12 +1,31 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
 #include <vector>
 
+#include "base/deltas.h"
 #include "base/tensor_source.h"
 #include "base/weight_recipe.h"
 
 namespace sfumato::weights {
+
+/// The rows that one of a recipe's tensors gives to a run of the recipe's rows.
+struct Share {
+  const std::string* tensor;
+  /// Where they start in the tensor.
+  int64_t first_element;
+  /// Where they go in the run.
+  int64_t first_row;
+  int64_t rows;
+};
+
+std::vector<Share> shares_of(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row, int64_t rows);
+
+/// By tensor.
+using LoadedDeltas = std::map<std::string, std::unique_ptr<const Delta>>;
 
 /// Runs recipes on a few rows at a time, reusing its memory.
 class Packer {
@@ -14,13 +33,13 @@ class Packer {
   /// The device's bytes for `rows` rows from `first_row` on, valid until the next call. Both are multiples of the
   /// recipe's panel.
   std::span<const std::byte> pack(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
-                                  int64_t rows);
+                                  int64_t rows, const LoadedDeltas& deltas = {});
 
  private:
   /// Row-major, and in the device's type.
   std::span<std::byte> read_rows(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
-                                 int64_t rows);
-  void read_converted(const TensorSource& source, const std::string& tensor, int64_t first_element, DType dtype,
+                                 int64_t rows, const LoadedDeltas& deltas);
+  void read_converted(const TensorSource& source, const Share& share, const Delta* delta, DType dtype,
                       std::span<std::byte> out);
 
   std::vector<std::byte> stored_;

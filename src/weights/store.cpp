@@ -32,9 +32,8 @@ std::vector<runtime::BufferView> Store::request(std::span<const WeightRecipe> re
     runtime::Buffer* buffer = buffers_.emplace_back(device_.allocate(bytes)).get();
     bytes_ += bytes;
     for (uint64_t offset = 0; next != end; offset += room_for(**next++, target)) {
-      const auto& [recipe, view] =
-          *placed_.emplace(**next, runtime::BufferView{buffer, offset, (*next)->bytes()}).first;
-      loader_.queue(recipe, view);
+      auto& [recipe, weight] = *placed_.emplace(**next, Weight{{buffer, offset, (*next)->bytes()}}).first;
+      queue(recipe, weight);
     }
   }
   return find(recipes);
@@ -45,15 +44,38 @@ std::vector<runtime::BufferView> Store::find(std::span<const WeightRecipe> recip
   views.reserve(recipes.size());
   for (const WeightRecipe& recipe : recipes) {
     const auto found = placed_.find(recipe);
-    views.push_back(found == placed_.end() ? runtime::BufferView{} : found->second);
+    views.push_back(found == placed_.end() ? runtime::BufferView{} : found->second.view);
   }
   return views;
 }
 
+Store::Revisions Store::revisions_of(const WeightRecipe& recipe) const {
+  Revisions revisions(deltas_ == nullptr ? 0 : recipe.tensors.size());
+  for (size_t index = 0; index < revisions.size(); ++index) revisions[index] = deltas_->revision(recipe.tensors[index]);
+  return revisions;
+}
+
+void Store::queue(const WeightRecipe& recipe, Weight& weight) {
+  weight.holds.reset();
+  loading_.emplace_back(&weight, revisions_of(recipe));
+  loader_.queue(recipe, weight.view);
+}
+
+bool Store::refresh() {
+  loader_.rest();
+  loading_.clear();
+  for (auto& [recipe, weight] : placed_) {
+    if (weight.holds != revisions_of(recipe)) queue(recipe, weight);
+  }
+  return !loading_.empty();
+}
+
 bool Store::advance() {
-  const bool done = loader_.advance();
-  if (done) loader_.rest();
-  return done;
+  if (!loader_.advance()) return false;
+  for (auto& [weight, revisions] : loading_) weight->holds = std::move(revisions);
+  loading_.clear();
+  loader_.rest();
+  return true;
 }
 
 }  // namespace sfumato::weights

@@ -15,8 +15,8 @@ std::optional<size_t> streamable_weight(const runtime::Program& program, const r
 }
 
 Stream::Stream(runtime::Executor& executor, const TensorSource& source, Workers& workers,
-               std::span<const runtime::BufferView> kept)
-    : executor_(executor), loader_(executor.device(), source, workers) {
+               std::span<const runtime::BufferView> kept, const Deltas* deltas)
+    : executor_(executor), loader_(executor.device(), source, workers, deltas) {
   const runtime::Program& program = executor.program();
   for (const runtime::Operation& operation : program.operations) {
     std::optional<size_t>& weight = streamed_.emplace_back(streamable_weight(program, operation));

@@ -21,7 +21,7 @@ class Stream {
  public:
   /// `kept` is in the program's order, and has no buffer for a weight that is to be streamed.
   Stream(runtime::Executor& executor, const TensorSource& source, Workers& workers,
-         std::span<const runtime::BufferView> kept);
+         std::span<const runtime::BufferView> kept, const Deltas* deltas = nullptr);
 
   /// Places the weights of as many operations as the window holds, from the executor's next on. Returns the first
   /// operation after them. They may be submitted once `advance` has returned true.
