@@ -204,6 +204,9 @@ struct ModelSpec {
   /// The folder's index names one, but its weights are not there.
   bool lacks_safety_checker = false;
 
+  /// The steps that a model with a preset was distilled for, if its name says.
+  std::optional<int64_t> preset_steps;
+
   /// If so, `prediction` and perhaps `native_size` are guesses until `settle_by_probe`.
   bool needs_probe() const { return prediction.reason.evidence == Evidence::ProbePending; }
 };

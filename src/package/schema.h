@@ -193,6 +193,7 @@ void fields(checkpoint::ModelSpec& model, const auto& field) {
   field("native_size", model.native_size);
   field("noise", model.noise);
   field("preset", model.preset);
+  field("preset_steps", model.preset_steps);
   field("zero_negative", model.zero_negative);
   field("scheduler", model.scheduler);
   field("safety_checker", model.safety_checker);
