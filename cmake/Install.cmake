@@ -38,13 +38,15 @@ install(FILES src/text/clip/LICENSE DESTINATION ${doc}/licenses RENAME clip COMP
 # Code from these libraries is compiled into the programs. The runner leaves in packages, so it has their licences in
 # one file that `build` can copy.
 set(runner_licences ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE ${PROJECT_SOURCE_DIR}/src/text/clip/LICENSE)
-foreach(package IN ITEMS libcli11-dev libfmt-dev libutf8proc-dev libvulkan-volk-dev libxxhash-dev libyaml-cpp-dev
-                         nlohmann-json3-dev)
+foreach(package IN ITEMS libcli11-dev libexif-dev libfmt-dev libjpeg62-turbo-dev libutf8proc-dev libvulkan-volk-dev
+                         libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright licence)
   string(REGEX REPLACE "^lib|3?-dev$" "" library ${package})
   install(FILES ${licence} DESTINATION ${doc}/licenses RENAME ${library} COMPONENT program OPTIONAL)
   list(APPEND runner_licences ${licence})
 endforeach()
+# Debian's notice for libexif only refers to the text of its licence.
+list(APPEND runner_licences /usr/share/common-licenses/LGPL-2.1)
 # These are compiled only into the full program. Their names leave room for the folders of the bundled ones.
 foreach(package IN ITEMS glslang-dev spirv-tools)
   file(REAL_PATH /usr/share/doc/${package}/copyright licence)

@@ -5,9 +5,9 @@ set -euo pipefail
 
 declare -A packages_for=(
   [build]="ccache clang-19 cmake lld-19 llvm-19-dev make ninja-build pkgconf ca-certificates libcli11-dev
-           libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgmock-dev libgtest-dev libpng-dev libssl-dev
-           libutf8proc-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev glslang-dev libvulkan-dev
-           libvulkan-volk-dev spirv-tools"
+           libcpp-httplib-dev libcurl4-openssl-dev libexif-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev
+           libpng-dev libssl-dev libutf8proc-dev libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev
+           glslang-dev libvulkan-dev libvulkan-volk-dev spirv-tools"
   [test]="fish mesa-vulkan-drivers qemu-user vulkan-validationlayers zsh"
   [gpu]=""
   [package]="dpkg-dev file"

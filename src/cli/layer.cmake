@@ -24,7 +24,7 @@ template char decimal_point_impl(locale_ref);
 if(fmt_VERSION MATCHES "^9\\.")
   target_sources(sfumato-run PRIVATE ${PROJECT_BINARY_DIR}/generated/fmt.cc)
 endif()
-foreach(library IN ITEMS utf8proc yaml-cpp)
+foreach(library IN ITEMS exif jpeg utf8proc webp webpmux yaml-cpp)
   find_library(SFUMATO_STATIC_${library} lib${library}.a)
   if(SFUMATO_STATIC_${library})
     target_link_libraries(sfumato-run PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,${SFUMATO_STATIC_${library}}>)

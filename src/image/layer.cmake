@@ -1,2 +1,5 @@
 find_package(PNG REQUIRED)
-target_link_libraries(sfumato_image PRIVATE PNG::PNG)
+find_package(JPEG REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SFUMATO_IMAGE REQUIRED IMPORTED_TARGET libexif libwebp libwebpmux)
+target_link_libraries(sfumato_image PRIVATE PNG::PNG JPEG::JPEG PkgConfig::SFUMATO_IMAGE)

@@ -13,8 +13,6 @@
 namespace sfumato::image {
 namespace {
 
-constexpr int kChannels = 3;
-constexpr int kLargestSide = 16384;
 constexpr std::string_view kKeyword = "parameters";
 
 void ignore_warning(png_structp /*png*/, png_const_charp /*message*/) {}
@@ -26,15 +24,21 @@ class Writer {
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
 
-  std::vector<std::byte> write(int width, int height, std::span<const uint8_t> rgb, std::string_view parameters) {
+  std::vector<std::byte> write(const raster::Image& image, const Saving& saving) {
     if (info_ == nullptr) throw std::bad_alloc();
     std::vector<std::byte> bytes;
     png_set_write_fn(png_, &bytes, on_write, [](png_structp) {});
-    png_set_IHDR(png_, info_, width, height, 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
-                 PNG_FILTER_TYPE_DEFAULT);
-    if (!parameters.empty()) set_parameters(parameters);
+    png_set_IHDR(png_, info_, image.width, image.height, 8,
+                 image.channels == kRgba ? PNG_COLOR_TYPE_RGBA : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (!saving.parameters.empty()) set_parameters(saving.parameters);
+    if (!saving.colour_profile.empty()) {
+      // A profile that libpng objects to is left out.
+      png_set_benign_errors(png_, 1);
+      png_set_iCCP(png_, info_, "ICC profile", 0, bytes_of(saving.colour_profile), saving.colour_profile.size());
+    }
     png_write_info(png_, info_);
-    for (size_t row = 0; row < height; ++row) png_write_row(png_, &rgb[row * width * kChannels]);
+    for (int64_t row = 0; row < image.height; ++row) png_write_row(png_, image.at(0, row));
     png_write_end(png_, nullptr);
     return bytes;
   }
@@ -74,31 +78,27 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
-  Png read(Pixels pixels) {
+  Contents read(Pixels pixels) {
     if (info_ == nullptr) throw std::bad_alloc();
     png_set_read_fn(png_, this, on_read);
     png_read_info(png_, info_);
-    Png image{.width = static_cast<int>(png_get_image_width(png_, info_)),
-              .height = static_cast<int>(png_get_image_height(png_, info_))};
-    if (std::max(image.width, image.height) > kLargestSide) {
-      fail(Fault::Input, "{} is {}x{}, and the limit is {} pixels a side. Scale it down.", file_.name(), image.width,
-           image.height, kLargestSide);
+    Contents contents =
+        make_contents(file_, png_get_image_width(png_, info_), png_get_image_height(png_, info_), pixels);
+    // Text and EXIF may also follow the pixels.
+    if (pixels == Pixels::Read || !find_parameters()) {
+      read_rows(contents.image);
+      png_read_end(png_, info_);
     }
-    image.parameters = find_parameters();
-    if (pixels == Pixels::Skip && image.parameters) return image;
-
-    // Text may also follow the pixels.
-    if (pixels == Pixels::Read) image.rgb.resize(size_t{kChannels} * image.width * image.height);
-    read_rows(image);
-    png_read_end(png_, info_);
-    image.parameters = find_parameters();
-    return image;
+    contents.parameters = find_parameters();
+    contents.exif = find_exif();
+    contents.colour_profile = find_profile();
+    return contents;
   }
 
  private:
   [[noreturn]] static void on_error(png_structp png, png_const_charp message) {
     const auto& reader = *static_cast<Reader*>(png_get_error_ptr(png));
-    fail(Fault::Input, "{} is a damaged PNG file ({}). Download or save it again.", reader.file_.name(), message);
+    fail_damaged(reader.file_, "PNG", message);
   }
 
   static void on_read(png_structp png, png_bytep data, size_t length) {
@@ -108,19 +108,18 @@ class Reader {
     reader.offset_ += length;
   }
 
-  /// Into `image.rgb`, or nowhere if that is empty.
-  void read_rows(Png& image) {
+  /// Into the image, or nowhere if it has no bytes.
+  void read_rows(raster::Image& image) {
     png_set_expand(png_);
     png_set_scale_16(png_);
-    png_set_strip_alpha(png_);
+    png_set_add_alpha(png_, 0xff, PNG_FILLER_AFTER);
     png_set_gray_to_rgb(png_);
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
-    const size_t stride = size_t{kChannels} * image.width;
-    ensure(png_get_rowbytes(png_, info_) == stride, "{} did not convert to RGB", file_.name());
+    ensure(png_get_rowbytes(png_, info_) == kRgba * image.width, "{} did not convert to RGBA", file_.name());
     for (int pass = 0; pass < passes; ++pass) {
       for (int row = 0; row < image.height; ++row) {
-        png_read_row(png_, image.rgb.empty() ? nullptr : &image.rgb[row * stride], nullptr);
+        png_read_row(png_, image.empty() ? nullptr : image.at(0, row), nullptr);
       }
     }
   }
@@ -138,6 +137,22 @@ class Reader {
     return std::nullopt;
   }
 
+  std::string find_exif() const {
+    png_bytep exif = nullptr;
+    png_uint_32 size = 0;
+    png_get_eXIf_1(png_, info_, &size, &exif);
+    return {exif, exif + size};
+  }
+
+  std::string find_profile() const {
+    png_charp name = nullptr;
+    int compression = 0;
+    png_bytep profile = nullptr;
+    png_uint_32 size = 0;
+    png_get_iCCP(png_, info_, &name, &compression, &profile, &size);
+    return {profile, profile + size};
+  }
+
   const ByteSource& file_;
   uint64_t offset_ = 0;
   png_structp png_;
@@ -146,10 +161,16 @@ class Reader {
 
 }  // namespace
 
+Contents decode_png(const ByteSource& file, Pixels pixels) { return Reader(file).read(pixels); }
+
+std::vector<std::byte> encode_png(const raster::Image& image, const Saving& saving) {
+  return Writer().write(image, saving);
+}
+
 std::vector<std::byte> encode_png(int width, int height, std::span<const uint8_t> rgb, std::string_view parameters) {
-  ensure(width > 0 && height > 0 && rgb.size() == size_t{kChannels} * width * height, "{} bytes are no {}x{} image",
+  ensure(width > 0 && height > 0 && rgb.size() == size_t{kRgb} * width * height, "{} bytes are no {}x{} image",
          rgb.size(), width, height);
-  return Writer().write(width, height, rgb, parameters);
+  return encode_png({width, height, kRgb, {rgb.begin(), rgb.end()}}, {.parameters = parameters});
 }
 
 bool is_png(const ByteSource& file) {
@@ -159,6 +180,13 @@ bool is_png(const ByteSource& file) {
   return png_sig_cmp(signature.data(), 0, signature.size()) == 0;
 }
 
-Png read_png(const ByteSource& file, Pixels pixels) { return Reader(file).read(pixels); }
+Png read_png(const ByteSource& file, Pixels pixels) {
+  const Contents contents = decode_png(file, pixels);
+  Png png{static_cast<int>(contents.image.width), static_cast<int>(contents.image.height), contents.parameters};
+  for (size_t at = 0; at < contents.image.bytes.size(); ++at) {
+    if (at % kRgba < kRgb) png.rgb.push_back(contents.image.bytes[at]);
+  }
+  return png;
+}
 
 }  // namespace sfumato::image

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/byte_source.h"
+#include "image/codec.h"
 
 namespace sfumato::image {
 
@@ -28,9 +29,7 @@ struct Png {
   std::vector<uint8_t> rgb;
 };
 
-enum class Pixels { Skip, Read };
-
-/// Fails with Fault::Input if the file is damaged, or has a side over 16,384 pixels.
+/// Fails with Fault::Input if the file is damaged, or is past kMaxSide or kMaxPixels.
 Png read_png(const ByteSource& file, Pixels pixels);
 
 }  // namespace sfumato::image
