@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "seeded_architecture.h"
 
@@ -69,9 +69,8 @@ void clip_layer(const Module& layer, const TextArchitecture& text) {
 
 void text_encoder(std::vector<Weight>& weights, const Architecture& model, size_t index) {
   const TextArchitecture& text = model.texts[index];
-  const std::string owner =
-      model.family == Family::Sdxl ? format("conditioner.embedders.{}", index) : "cond_stage_model";
-  const Module root{&weights, index == 0 ? "text_encoder" : "text_encoder_2", "",
+  const std::string owner = model.is_xl() ? format("conditioner.embedders.{}", index) : "cond_stage_model";
+  const Module root{&weights, "text_encoder" + model.text_suffix(index), "",
                     owner + (text.open_clip ? ".model." : ".transformer.text_model.")};
   const auto pick = [&](const std::string& name, const std::string& open_clip) {
     return root("text_model." + name, text.open_clip ? open_clip : name);
@@ -124,54 +123,119 @@ void transformer(const Module& outer, const Architecture& model, int64_t width, 
   }
 }
 
-void unet(const Module& root, const Architecture& model) {
-  int64_t width = model.levels[0].width;
-  const int64_t time_width = 4 * width;
-  root("time_embedding.linear_1", "time_embed.0").linear(width, time_width);
-  root("time_embedding.linear_2", "time_embed.2").linear(time_width, time_width);
-  if (model.family == Family::Sdxl) {
-    root("add_embedding.linear_1", "label_emb.0.0").linear(model.added_width(), time_width);
-    root("add_embedding.linear_2", "label_emb.0.2").linear(time_width, time_width);
-  }
-  root("conv_in", "input_blocks.0.0").conv(kLatentChannels, width);
+class UNetLayout {
+ public:
+  UNetLayout(Module root, const Architecture& model)
+      : root_(std::move(root)), model_(model), width_(model.levels[0].width), time_width_(4 * width_) {}
 
-  const auto layer = [&](const std::string& name, int64_t index, const std::string& original, int64_t in,
-                         const Level& level) {
-    unet_resnet(root(format("{}.resnets.{}", name, index), original + ".0"), in, level.width, time_width);
-    transformer(root(format("{}.attentions.{}", name, index), original + ".1"), model, level.width, level.depth);
-    width = level.width;
-  };
-  std::vector<int64_t> skips{width};  // There is one for each input block.
-  for (size_t at = 0; at < model.levels.size(); ++at) {
-    const std::string name = format("down_blocks.{}", at);
-    for (int64_t index = 0; index < model.levels[at].layers; ++index) {
-      layer(name, index, format("input_blocks.{}", skips.size()), width, model.levels[at]);
-      skips.push_back(width);
+  void unet() {
+    embeddings();
+    way_down(model_.inpaints ? 2 * kLatentChannels + 1 : kLatentChannels);
+    middle();
+    way_up();
+    root_("conv_norm_out", "out.0").norm(width_);
+    // Like a trained v-prediction model, it answers a positive, flat latent with a negative number: the probe's sign.
+    root_("conv_out", "out.2").conv(width_, kLatentChannels, 3, model_.predicts_v ? -1.25F : 0);
+  }
+
+  void controlnet() {
+    embeddings();
+    hint();
+    way_down(kLatentChannels);
+    middle();
+    for (size_t at = 0; at < skips_.size(); ++at) {
+      root_(format("controlnet_down_blocks.{}", at), format("zero_convs.{}.0", at)).conv(skips_[at], skips_[at], 1);
     }
-    if (at + 1 == model.levels.size()) break;
-    root(name + ".downsamplers.0.conv", format("input_blocks.{}.0.op", skips.size())).conv(width, width);
-    skips.push_back(width);
+    root_("controlnet_mid_block", "middle_block_out.0").conv(width_, width_, 1);
   }
 
-  layer("mid_block", 0, "middle_block", width,
-        {.width = width, .depth = std::max<int64_t>(model.levels.back().depth, 1)});
-  unet_resnet(root("mid_block.resnets.1", "middle_block.2"), width, width, time_width);
+ private:
+  void embeddings() {
+    root_("time_embedding.linear_1", "time_embed.0").linear(width_, time_width_);
+    root_("time_embedding.linear_2", "time_embed.2").linear(time_width_, time_width_);
+    if (model_.guidance_features > 0) root_("time_embedding.cond_proj").matrix({width_, model_.guidance_features});
+    if (!model_.is_xl()) return;
+    root_("add_embedding.linear_1", "label_emb.0.0").linear(model_.added_width(), time_width_);
+    root_("add_embedding.linear_2", "label_emb.0.2").linear(time_width_, time_width_);
+  }
 
-  for (size_t at = 0, block = 0; at < model.levels.size(); ++at) {
-    const Level& level = model.levels[model.levels.size() - 1 - at];
-    const std::string name = format("up_blocks.{}", at);
-    for (int64_t index = 0; index <= level.layers; ++index) {
-      layer(name, index, format("output_blocks.{}", block++), width + skips.back(), level);
-      skips.pop_back();
+  void hint() {
+    constexpr float kGain = 1.7F;  // With no norms among these layers, it makes up for what each SiLU takes.
+    int64_t in = 3;
+    int64_t number = 0;
+    const auto conv = [&](const std::string& name, int64_t out) {
+      const Module layer = root_("controlnet_cond_embedding." + name, format("input_hint_block.{}", 2 * number++));
+      layer.matrix({out, in, 3, 3}).deviation *= kGain;
+      layer.bias(out);
+      in = out;
+    };
+    conv("conv_in", model_.hint_widths[0]);
+    for (size_t at = 1; at < model_.hint_widths.size(); ++at) {
+      conv(format("blocks.{}", 2 * at - 2), in);
+      conv(format("blocks.{}", 2 * at - 1), model_.hint_widths[at]);
     }
-    if (skips.empty()) break;
-    root(name + ".upsamplers.0", format("output_blocks.{}.{}", block - 1, level.depth > 0 ? 2 : 1))("conv").conv(width,
-                                                                                                                 width);
+    conv("conv_out", width_);
   }
-  root("conv_norm_out", "out.0").norm(width);
-  // Like a trained v-prediction model, it answers a positive, flat latent with a negative number: the probe's sign.
-  root("conv_out", "out.2").conv(width, kLatentChannels, 3, model.predicts_v ? -1.25F : 0);
-}
+
+  void way_down(int64_t in_channels) {
+    root_("conv_in", "input_blocks.0.0").conv(in_channels, width_);
+    skips_.push_back(width_);
+    for (size_t at = 0; at < model_.levels.size(); ++at) {
+      const Level& level = model_.levels[at];
+      const std::string name = format("down_blocks.{}", at);
+      // There is a skip connection for each input block.
+      const size_t first = model_.converted_as_sd15 ? 3 * at + 1 : skips_.size();
+      for (int64_t index = 0; index < level.layers; ++index) {
+        layer(name, index, format("input_blocks.{}", first + index), width_, level);
+        skips_.push_back(width_);
+      }
+      if (at + 1 == model_.levels.size()) break;
+      const size_t block = model_.converted_as_sd15 ? first + 2 : skips_.size();
+      root_(name + ".downsamplers.0.conv", format("input_blocks.{}.0.op", block)).conv(width_, width_);
+      skips_.push_back(width_);
+    }
+  }
+
+  void middle() {
+    if (model_.middle == Middle::None) return;
+    const bool is_whole = model_.middle == Middle::Whole;
+    layer("mid_block", 0, "middle_block", width_, {.width = width_, .depth = is_whole ? model_.middle_depth() : 0});
+    if (is_whole) unet_resnet(root_("mid_block.resnets.1", "middle_block.2"), width_, width_, time_width_);
+  }
+
+  void way_up() {
+    const bool as_sd15 = model_.converted_as_sd15;
+    for (size_t at = 0, first = 0; at < model_.levels.size(); ++at) {
+      Level level = model_.levels[model_.levels.size() - 1 - at];
+      const std::string name = format("up_blocks.{}", at);
+      // SD 1.5 has no transformers on this level, so the script has no names for them.
+      const bool keeps_names = as_sd15 && at == 0;
+      for (int64_t index = 0; index <= level.layers; ++index) {
+        if (!model_.up_depths.empty()) level.depth = model_.up_depths[at][index];
+        layer(name, index, format("output_blocks.{}", first + index), width_ + skips_.back(), level, keeps_names);
+        skips_.pop_back();
+      }
+      if (skips_.empty()) break;
+      first += as_sd15 ? 3 : level.layers + 1;
+      const std::string original = format("output_blocks.{}.{}", first - 1, level.depth == 0 || keeps_names ? 1 : 2);
+      root_(name + ".upsamplers.0", original)("conv").conv(width_, width_);
+    }
+  }
+
+  void layer(const std::string& name, int64_t index, const std::string& original, int64_t in, const Level& level,
+             bool transformer_keeps_name = false) {
+    width_ = level.width;
+    unet_resnet(root_(format("{}.resnets.{}", name, index), original + ".0"), in, width_, time_width_);
+    const std::string attention = format("{}.attentions.{}", name, index);
+    transformer(root_(attention, transformer_keeps_name ? attention : original + ".1"), model_, width_, level.depth);
+  }
+
+  Module root_;
+  const Architecture& model_;
+  int64_t width_;  // Of the image so far.
+  int64_t time_width_;
+  std::vector<int64_t> skips_;
+};
 
 void vae_resnet(const Module& block, int64_t in, int64_t out) {
   block("norm1").norm(in);
@@ -231,9 +295,13 @@ void vae(const Module& root, const Architecture& model) {
 
 std::vector<Weight> weights_of(const Architecture& architecture) {
   std::vector<Weight> weights;
+  if (architecture.is_controlnet()) {
+    UNetLayout({&weights, "controlnet", "", "control_model."}, architecture).controlnet();
+    return weights;
+  }
   for (size_t index = 0; index < architecture.texts.size(); ++index) text_encoder(weights, architecture, index);
   vae({&weights, "vae", "", "first_stage_model."}, architecture);
-  unet({&weights, "unet", "", "model.diffusion_model."}, architecture);
+  UNetLayout({&weights, "unet", "", "model.diffusion_model."}, architecture).unet();
   return weights;
 }
 

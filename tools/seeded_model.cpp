@@ -125,10 +125,12 @@ void write(const TensorFile& file, const std::filesystem::path& path) {
 
 std::map<std::string, TensorFile> folder_weights(std::string_view model, const Options& options) {
   std::map<std::string, TensorFile> files;
-  for (const Weight& weight : weights_of(architecture_named(model))) {
+  const Architecture& architecture = architecture_named(model);
+  for (const Weight& weight : weights_of(architecture)) {
     if (!weight.in_folder) continue;
     const char* stem = weight.part.starts_with("text") ? "model" : "diffusion_pytorch_model";
-    TensorFile& file = files[fmt::format("{}/{}.safetensors", weight.part, stem)];
+    const std::string subfolder = architecture.is_controlnet() ? "" : weight.part + "/";
+    TensorFile& file = files[fmt::format("{}{}.safetensors", subfolder, stem)];
     file.metadata["format"] = "pt";
     file.tensors.push_back(
         {weight.name, {options.dtype, weight.dims}, [=](const Sink& sink) { produce(weight, options, false, sink); }});

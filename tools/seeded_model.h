@@ -15,7 +15,8 @@
 namespace sfumato::seeded {
 
 /// Small, with a native size of 64: "small-sd1", "small-sd2" (eps), "small-sd2-v", "small-sdxl", and "small-odd", whose
-/// widths are not multiples of 16 and whose depths vary. Full size: "sd15", "sd21" (v) and "sdxl".
+/// widths are not multiples of 16 and whose depths vary. Full size: "sd15", "sd21" (v) and "sdxl". Variants add
+/// an ending to these, such as "-inpaint", "-refiner" or "-controlnet"; docs/models.md lists them.
 std::vector<std::string> model_names();
 
 struct Options {
@@ -41,7 +42,7 @@ inline void write_single_file(std::string_view model, const std::filesystem::pat
   write(single_file(model, options), path);
 }
 /// The same weights as a diffusers folder, without the tokenizers' vocabularies. Its scheduler is the published
-/// model's: PNDM for SD 1, DDIM for SD 2, and Euler with leading spacing for SDXL.
+/// model's: PNDM for SD 1, DDIM for SD 2, Euler with leading spacing for SDXL, and LCM for a model of that kind.
 void write_folder(std::string_view model, const std::filesystem::path& folder, const Options& options = {});
 
 }  // namespace sfumato::seeded
