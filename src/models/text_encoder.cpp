@@ -10,13 +10,16 @@ namespace {
 
 using checkpoint::TextEncoderSpec;
 
-TextOutputs text_encoder(const Module& root, const TextEncoderSpec& spec, NodeId tokens, const TextInputs& inputs) {
+TextOutputs text_encoder(const Module& root, const TextEncoderSpec& spec, size_t index, const TextInputs& inputs) {
   ensure(inputs.clip_skip >= 1 && inputs.clip_skip <= spec.max_clip_skip(), "{} cannot skip to layer -{}", spec.name,
          inputs.clip_skip);
   graph::Builder& b = root.builder();
   const Module final_norm = root / "final_layer_norm";
 
-  NodeId x = b.gather((root / "embeddings.token_embedding").table(), tokens);
+  NodeId x = b.gather((root / "embeddings.token_embedding").table(), inputs.tokens[index]);
+  if (!inputs.replacements.empty()) {
+    x = b.add(b.multiply(x, inputs.replacements[index].kept), inputs.replacements[index].vectors);
+  }
   x = b.add(x, (root / "embeddings.position_embedding").table());
   const ClipLayer layer{spec.heads.value, spec.activation.value, spec.norm_epsilon, /*causal=*/true};
   int64_t done = 0;
@@ -43,8 +46,7 @@ TextOutputs text_encoders(graph::Builder& builder, std::span<const TextEncoderSp
          specs.size(), inputs.tokens.size());
   TextOutputs all;
   for (size_t index = 0; index < specs.size(); ++index) {
-    const TextOutputs one =
-        text_encoder({builder, tensors, specs[index].name}, specs[index], inputs.tokens[index], inputs);
+    const TextOutputs one = text_encoder({builder, tensors, specs[index].name}, specs[index], index, inputs);
     all.context = index == 0 ? one.context : builder.concat(all.context, one.context);
     if (one.pooled) all.pooled = one.pooled;
   }

@@ -11,6 +11,12 @@
 
 namespace sfumato::models {
 
+/// Lets the host put vectors of its own in the place of tokens.
+struct Replacements {
+  graph::NodeId kept = 0;     ///< {n, 1, tokens, 1}: one for a token that stays, and zero for one that is replaced.
+  graph::NodeId vectors = 0;  ///< {n, 1, tokens, width}: zeros for a token that stays.
+};
+
 struct TextInputs {
   /// For each encoder, I32 ids {n, 1, tokens, 1}, padded with its own `pad_token`.
   std::vector<graph::NodeId> tokens;
@@ -18,6 +24,8 @@ struct TextInputs {
   std::optional<graph::NodeId> end_position;
   /// Counted as in AUTOMATIC1111, from 1 to the least `max_clip_skip()`. Up to `usual_clip_skip` it changes nothing.
   int64_t clip_skip = 1;
+  /// For each encoder, or for none.
+  std::vector<Replacements> replacements;
 };
 
 struct TextOutputs {

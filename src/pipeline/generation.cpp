@@ -167,6 +167,8 @@ Task Generation::encode(Runner& runner, const std::string& prompt, Conditioning&
     const checkpoint::TextEncoderSpec& encoder = spec().text_encoders[index];
     const text::EncodedPrompt encoded = model_.tokenizer.encode(prompt, encoder.pad_token.value, encoder.tokens);
     runner.fill_ids(port::tokens(index), encoded.ids);
+    runner.fill(port::kept_tokens(index), 1);
+    runner.fill(port::replacements(index), 0.0F);
     if (encoder.pooled_width > 0) runner.fill_ids(port::kEndPosition, std::array<int32_t, 1>{encoded.end_position});
   }
   co_await runner.run();

@@ -13,6 +13,8 @@ namespace sfumato::pipeline {
 using graph::NodeId;
 
 std::string port::tokens(size_t encoder) { return "tokens_" + std::to_string(encoder); }
+std::string port::kept_tokens(size_t encoder) { return "kept_tokens_" + std::to_string(encoder); }
+std::string port::replacements(size_t encoder) { return "replacements_" + std::to_string(encoder); }
 std::string port::source(size_t register_index) { return "register_" + std::to_string(register_index); }
 
 graph::Graph text_graph(const checkpoint::Checkpoint& model, int64_t clip_skip) {
@@ -20,7 +22,12 @@ graph::Graph text_graph(const checkpoint::Checkpoint& model, int64_t clip_skip) 
   models::TextInputs inputs{.clip_skip = clip_skip};
   for (const checkpoint::TextEncoderSpec& encoder : model.spec.text_encoders) {
     const Shape ids{.width = encoder.tokens};
-    inputs.tokens.push_back(builder.input(port::tokens(inputs.tokens.size()), ids, Rate::Step, DType::I32));
+    const size_t index = inputs.tokens.size();
+    inputs.tokens.push_back(builder.input(port::tokens(index), ids, Rate::Step, DType::I32));
+    // Every prompt takes these, so that an embedding needs no kernel of its own.
+    inputs.replacements.push_back(
+        {builder.input(port::kept_tokens(index), ids, Rate::Step),
+         builder.input(port::replacements(index), ids.with_channels(encoder.width), Rate::Step)});
   }
   if (model.spec.unet.pooled_width > 0) {
     inputs.end_position = builder.input(port::kEndPosition, {}, Rate::Step, DType::I32);

@@ -23,6 +23,8 @@ inline constexpr const char* kWeights = "weights";
 inline constexpr const char* kMix = "mix";
 inline constexpr const char* kImage = "image";
 std::string tokens(size_t encoder);
+std::string kept_tokens(size_t encoder);
+std::string replacements(size_t encoder);
 std::string source(size_t register_index);
 }  // namespace port
 

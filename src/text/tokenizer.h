@@ -36,6 +36,8 @@ class Tokenizer {
   /// All of the text's tokens, with no start, end or padding.
   std::vector<int32_t> tokenize(std::string_view text, int32_t pad_id) const;
 
+  const Unicode& unicode() const { return unicode_; }
+
  private:
   const Unicode& unicode_;
   Vocabulary vocabulary_;
