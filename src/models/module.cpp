@@ -16,6 +16,12 @@ NodeId Module::table() const {
   return builder_.weight(name_ + ".weight", {1, 1, info.dims[0], info.dims[1]}, info.dtype);
 }
 
+NodeId Module::linear(NodeId x) const {
+  const TensorInfo& info = tensors_.info(name_ + ".weight");
+  const Shape matrix{info.dims[0], 1, 1, element_count(info.dims) / info.dims[0]};
+  return biased(builder_.linear(x, builder_.weight(name_ + ".weight", matrix, info.dtype)));
+}
+
 NodeId Module::conv(NodeId x, int64_t stride) const { return biased(builder_.conv(x, filter(), stride)); }
 
 NodeId Module::halving_conv(NodeId x) const { return biased(builder_.halving_conv(x, filter())); }

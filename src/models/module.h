@@ -23,8 +23,9 @@ class Module {
 
   /// Its weight, with a row for each id or position.
   NodeId table() const;
-  /// These three add a bias if there is one.
-  NodeId linear(NodeId x) const { return conv(x); }
+  NodeId vector(std::string_view leaf) const;
+  /// These three add a bias if there is one. The first takes a filter as a matrix, over a patch's colours and pixels.
+  NodeId linear(NodeId x) const;
   NodeId conv(NodeId x, int64_t stride = 1) const;
   NodeId halving_conv(NodeId x) const;
   NodeId layer_norm(NodeId x, float epsilon) const;
@@ -33,7 +34,6 @@ class Module {
  private:
   NodeId filter() const;
   NodeId biased(NodeId x) const;
-  NodeId vector(std::string_view leaf) const;
 
   graph::Builder& builder_;
   const TensorSource& tensors_;

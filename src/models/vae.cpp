@@ -3,11 +3,14 @@
 #include "base/error.h"
 #include "models/attention.h"
 #include "models/resnet.h"
+#include "models/tiny_vae.h"
 
 namespace sfumato::models {
 namespace {
 
 constexpr float kNormEpsilon = 1e-6F;
+/// As a logarithm: the least that a sample takes notice of.
+constexpr float kNoVariance = -30;
 
 NodeId middle_block(const Module& block, NodeId x, GroupNorm norm) {
   x = resnet(block / "resnets.0", x, norm);
@@ -23,6 +26,10 @@ NodeId vae_encoder(graph::Builder& builder, const checkpoint::VaeSpec& spec, con
   ensure(spec.has_encoder(), "the VAE has no encoder");
   const Module root(builder, tensors, "vae");
   const Module encoder = root / "encoder";
+  if (spec.is_tiny) {
+    const NodeId latent = tiny_encoder(encoder / "layers", spec, image);
+    return builder.concat(latent, builder.affine(latent, 0, kNoVariance));
+  }
   const GroupNorm norm{spec.norm_groups.value, kNormEpsilon};
 
   NodeId x = (encoder / "conv_in").conv(image);
@@ -39,6 +46,7 @@ NodeId vae_decoder(graph::Builder& builder, const checkpoint::VaeSpec& spec, con
                    NodeId latent) {
   const Module root(builder, tensors, "vae");
   const Module decoder = root / "decoder";
+  if (spec.is_tiny) return tiny_decoder(decoder / "layers", spec, latent);
   const GroupNorm norm{spec.norm_groups.value, kNormEpsilon};
 
   NodeId x = (decoder / "conv_in").conv((root / "post_quant_conv").linear(latent));

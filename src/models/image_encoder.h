@@ -1,0 +1,21 @@
+#pragma once
+
+#include "checkpoint/model_spec.h"
+#include "models/module.h"
+
+namespace sfumato::models {
+
+struct ImageTokens {
+  /// {n, 1, tokens, 3 patch^2}: zeros, then each patch by colour, row and column.
+  NodeId patches = 0;
+  /// {1, 1, tokens, 1}: 1 for the first token and 0 for the rest.
+  NodeId is_first = 0;
+  /// I32 {n, 1, 1, 1}: zeros.
+  NodeId first_position = 0;
+};
+
+/// The safety checker's CLIP vision transformer: a picture's embedding, {n, 1, 1, the concepts' width}.
+NodeId image_encoder(graph::Builder& builder, const checkpoint::SafetyCheckerSpec& spec, const TensorSource& tensors,
+                     const ImageTokens& inputs);
+
+}  // namespace sfumato::models
