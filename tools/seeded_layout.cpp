@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "seeded_architecture.h"
+#include "seeded_module.h"
 
 namespace sfumato::seeded {
 namespace {
@@ -12,60 +12,6 @@ using fmt::format;
 using Storage = Weight::Storage;
 
 constexpr int64_t kLatentChannels = 4;
-
-/// A module under its two names, diffusers' and the original one. Its weights keep activations near a size of one.
-struct Module {
-  std::vector<Weight>* weights;
-  std::string part, name, original;
-
-  Module operator()(const std::string& child, const std::string& original_child) const {
-    return {weights, part, name + child + ".", original + original_child + "."};
-  }
-  Module operator()(const std::string& child) const { return (*this)(child, child); }
-
-  Weight& tensor(const std::string& leaf, const std::string& original_leaf, Dims dims, float mean,
-                 float deviation) const {
-    return weights->emplace_back(Weight{part, name + leaf, original + original_leaf, std::move(dims), mean, deviation});
-  }
-  Weight& matrix(const Dims& dims) const {
-    const int64_t fan_in = element_count(dims) / dims[0];
-    return tensor("weight", "weight", dims, 0, 1 / std::sqrt(static_cast<float>(fan_in)));
-  }
-  Weight& bias(int64_t width, float mean = 0) const { return tensor("bias", "bias", {width}, mean, 0.05F); }
-
-  void linear(int64_t in, int64_t out, Storage storage = Storage::Same) const {
-    matrix({out, in}).storage = storage;
-    bias(out);
-  }
-  void conv(int64_t in, int64_t out, int64_t size = 3, float mean = 0) const {
-    matrix({out, in, size, size});
-    bias(out, mean);
-  }
-  void norm(int64_t width) const {
-    tensor("weight", "weight", {width}, 1, 0.1F);
-    bias(width);
-  }
-};
-
-void clip_layer(const Module& layer, const TextArchitecture& text) {
-  const auto pick = [&](const char* name, const char* open_clip) {
-    return layer(name, text.open_clip ? open_clip : name);
-  };
-  const int64_t width = text.width;
-  const auto stack = [&](Weight& weight, const char* leaf) {
-    if (!text.open_clip) return;
-    weight.original_name = layer.original + "attn.in_proj_" + leaf;
-    weight.storage = Storage::Stacked;
-  };
-  for (const char role : {'q', 'k', 'v'})
-    stack(layer(format("self_attn.{}_proj", role)).matrix({width, width}), "weight");
-  for (const char role : {'q', 'k', 'v'}) stack(layer(format("self_attn.{}_proj", role)).bias(width), "bias");
-  pick("self_attn.out_proj", "attn.out_proj").linear(width, width);
-  pick("layer_norm1", "ln_1").norm(width);
-  pick("layer_norm2", "ln_2").norm(width);
-  pick("mlp.fc1", "mlp.c_fc").linear(width, text.hidden);
-  pick("mlp.fc2", "mlp.c_proj").linear(text.hidden, width);
-}
 
 void text_encoder(std::vector<Weight>& weights, const Architecture& model, size_t index) {
   const TextArchitecture& text = model.texts[index];
@@ -292,6 +238,26 @@ void vae(const Module& root, const Architecture& model) {
 }
 
 }  // namespace
+
+void clip_layer(const Module& layer, const TextArchitecture& text) {
+  const auto pick = [&](const char* name, const char* open_clip) {
+    return layer(name, text.open_clip ? open_clip : name);
+  };
+  const int64_t width = text.width;
+  const auto stack = [&](Weight& weight, const char* leaf) {
+    if (!text.open_clip) return;
+    weight.original_name = layer.original + "attn.in_proj_" + leaf;
+    weight.storage = Storage::Stacked;
+  };
+  for (const char role : {'q', 'k', 'v'})
+    stack(layer(format("self_attn.{}_proj", role)).matrix({width, width}), "weight");
+  for (const char role : {'q', 'k', 'v'}) stack(layer(format("self_attn.{}_proj", role)).bias(width), "bias");
+  pick("self_attn.out_proj", "attn.out_proj").linear(width, width);
+  pick("layer_norm1", "ln_1").norm(width);
+  pick("layer_norm2", "ln_2").norm(width);
+  pick("mlp.fc1", "mlp.c_fc").linear(width, text.hidden);
+  pick("mlp.fc2", "mlp.c_proj").linear(text.hidden, width);
+}
 
 std::vector<Weight> weights_of(const Architecture& architecture) {
   std::vector<Weight> weights;

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "os/file.h"
 #include "seeded_architecture.h"
+#include "seeded_networks.h"
 
 namespace sfumato::seeded {
 namespace {
@@ -83,6 +84,10 @@ TensorToWrite original_tensor(std::vector<Weight> parts, const Options& options)
   return tensor;
 }
 
+TensorToWrite folder_tensor(const Weight& weight, const Options& options) {
+  return {weight.name, {options.dtype, weight.dims}, [=](const Sink& sink) { produce(weight, options, false, sink); }};
+}
+
 TensorToWrite position_ids(const std::string& prefix) {
   return {prefix + "position_ids", {DType::I64, {1, 77}}, [](const Sink& sink) {
             std::vector<int64_t> ids(77);
@@ -100,9 +105,15 @@ void make_folder_for(const std::filesystem::path& file) {
 }  // namespace
 
 TensorFile single_file(std::string_view model, const Options& options) {
+  TensorFile file;
+  if (const Network* network = find_network(model)) {
+    for (const Weight& weight : network->weights) {
+      if (!weight.original_name.empty()) file.tensors.push_back(original_tensor({weight}, options));
+    }
+    return file;
+  }
   const Architecture& architecture = architecture_named(model);
   const std::vector<Weight> weights = weights_of(architecture);
-  TensorFile file;
   for (auto next = weights.begin(); next != weights.end();) {
     const auto end = next + (next->storage == Storage::Stacked ? 3 : 1);
     file.tensors.push_back(original_tensor({next, end}, options));
@@ -125,6 +136,12 @@ void write(const TensorFile& file, const std::filesystem::path& path) {
 
 std::map<std::string, TensorFile> folder_weights(std::string_view model, const Options& options) {
   std::map<std::string, TensorFile> files;
+  if (const Network* network = find_network(model)) {
+    for (const Weight& weight : network->weights) {
+      files[network->file_in_folder].tensors.push_back(folder_tensor(weight, options));
+    }
+    return files;
+  }
   const Architecture& architecture = architecture_named(model);
   for (const Weight& weight : weights_of(architecture)) {
     if (!weight.in_folder) continue;
@@ -132,14 +149,14 @@ std::map<std::string, TensorFile> folder_weights(std::string_view model, const O
     const std::string subfolder = architecture.is_controlnet() ? "" : weight.part + "/";
     TensorFile& file = files[fmt::format("{}{}.safetensors", subfolder, stem)];
     file.metadata["format"] = "pt";
-    file.tensors.push_back(
-        {weight.name, {options.dtype, weight.dims}, [=](const Sink& sink) { produce(weight, options, false, sink); }});
+    file.tensors.push_back(folder_tensor(weight, options));
   }
   return files;
 }
 
 std::map<std::string, std::string> folder_configs(std::string_view model) {
-  return configs_of(architecture_named(model));
+  const Network* network = find_network(model);
+  return network ? network->configs : configs_of(architecture_named(model));
 }
 
 void write_folder(std::string_view model, const std::filesystem::path& folder, const Options& options) {

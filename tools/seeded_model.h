@@ -18,6 +18,10 @@ namespace sfumato::seeded {
 /// widths are not multiples of 16 and whose depths vary. Full size: "sd15", "sd21" (v) and "sdxl". Variants add
 /// an ending to these, such as "-inpaint", "-refiner" or "-controlnet"; docs/models.md lists them.
 std::vector<std::string> model_names();
+/// What goes with a model, and is written in the same ways: "taesd", "esrgan-x4" and "safety-checker" at full size,
+/// and small ones such as "small-esrgan-x2". A safety checker's folder is to be written over a model's. It flags
+/// nothing, or if "-strict" everything.
+std::vector<std::string> network_names();
 
 struct Options {
   uint64_t seed = 0;

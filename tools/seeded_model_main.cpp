@@ -14,8 +14,8 @@ using namespace sfumato;
   fail(Fault::Input,
        "Usage: seeded_model NAME PATH [--folder] [--seed N]\n"
        "Writes a model with made-up fp16 weights, as a single file or a diffusers folder.\n"
-       "NAME is one of: {}.",
-       fmt::join(seeded::model_names(), ", "));
+       "NAME is one of: {}, {}.",
+       fmt::join(seeded::model_names(), ", "), fmt::join(seeded::network_names(), ", "));
 }
 
 void run(const std::vector<std::string_view>& arguments) {

@@ -140,7 +140,8 @@ struct Floats {
 /// Resamples the middle axis of values that are [any][extent][run]. A short run is a template argument too, so that its
 /// sums stay in registers.
 template <typename Numbers, size_t kRun = 0>
-auto resample(std::span<const typename Numbers::Value> values, int64_t extent, size_t run, const Axis<double>& real) {
+std::vector<typename Numbers::Value> resample(std::span<const typename Numbers::Value> values, int64_t extent,
+                                              size_t run, const Axis<double>& real) {
   using Sum = Numbers::Sum;
   Axis<Sum> axis;
   for (const auto& [first, weights] : real) {
@@ -165,22 +166,28 @@ auto resample(std::span<const typename Numbers::Value> values, int64_t extent, s
   return result;
 }
 
-std::vector<uint8_t> resample_rows(const Image& image, const Axis<double>& axis) {
-  switch (image.channels) {
-    case kGrey: return resample<Bytes, kGrey>(image.bytes, image.width, kGrey, axis);
-    case kRgb: return resample<Bytes, kRgb>(image.bytes, image.width, kRgb, axis);
-    default: return resample<Bytes, kRgba>(image.bytes, image.width, kRgba, axis);
-  }
+Image resize_across(const Image& image, int64_t width, Filter filter) {
+  const auto resample_pixels = image.channels == kGrey  ? resample<Bytes, kGrey>
+                               : image.channels == kRgb ? resample<Bytes, kRgb>
+                                                        : resample<Bytes, kRgba>;
+  return {width, image.height, image.channels,
+          resample_pixels(image.bytes, image.width, image.channels, axis_for(filter, image.width, width))};
+}
+
+Image resize_down(const Image& image, int64_t height, Filter filter) {
+  return {
+      image.width, height, image.channels,
+      resample<Bytes>(image.bytes, image.height, image.width * image.channels, axis_for(filter, image.height, height))};
 }
 
 Image resize_channels(const Image& image, int64_t width, int64_t height, Filter filter) {
-  Image result{width, height, image.channels};
-  if (width != image.width) result.bytes = resample_rows(image, axis_for(filter, image.width, width));
-  if (height != image.height) {
-    result.bytes = resample<Bytes>(width != image.width ? result.bytes : image.bytes, image.height,
-                                   width * image.channels, axis_for(filter, image.height, height));
+  if (width == image.width) return resize_down(image, height, filter);
+  if (height == image.height) return resize_across(image, width, filter);
+  // The order shows in the rounding. Pillow 13 goes down first where that saves it much work.
+  if (image.height - height > std::max<int64_t>(2 * (image.width - width), 0)) {
+    return resize_across(resize_down(image, height, filter), width, filter);
   }
-  return result;
+  return resize_down(resize_across(image, width, filter), height, filter);
 }
 
 /// Replaces each colour of an RGBA image with `change(colour, alpha)`.

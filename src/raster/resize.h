@@ -11,7 +11,7 @@ namespace sfumato::raster {
 
 enum class Filter : uint8_t { Nearest, Bilinear, Bicubic, Lanczos };
 
-/// Pillow's `resize`, to the byte. Filters widen when shrinking, and colours are weighted by alpha.
+/// Pillow 13's `resize`, to the byte. Filters widen when shrinking, and colours are weighted by alpha.
 Image resize(const Image& image, int64_t width, int64_t height, Filter filter);
 
 /// The modes of PyTorch's `interpolate`. The last two are with `antialias=True`.

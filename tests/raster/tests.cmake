@@ -1,0 +1,1 @@
+target_link_libraries(test_raster PRIVATE sfumato_checkpoint sfumato_os)
