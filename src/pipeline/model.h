@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "adapters/mixture.h"
 #include "base/parallel.h"
 #include "checkpoint/checkpoint.h"
 #include "compiler/compiler.h"
@@ -73,6 +74,9 @@ struct Model {
   const TensorSource& tensors_of(Component component) const {
     return attached[component] ? *attached[component] : *checkpoint.tensors;
   }
+  const Deltas* deltas_of(Component component) const {
+    return component == kTextEncoders || component == kDenoiser ? &loras : nullptr;
+  }
   /// Has a component read its weights from `tensors`. If that is a change, those that it had loaded are freed.
   void attach(Component component, std::shared_ptr<const TensorSource> tensors);
 
@@ -82,6 +86,8 @@ struct Model {
   ModelOptions options;
   text::Tokenizer tokenizer;
   std::shared_ptr<Networks> networks;
+  /// The latest request's. Each store catches up with them when it is next needed.
+  adapters::Mixture loras;
   /// Null for a component that reads the checkpoint's tensors.
   std::array<std::shared_ptr<const TensorSource>, kComponentCount> attached;
   /// Null until first needed, and after eviction. Each lacks the weights that are streamed.

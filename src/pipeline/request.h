@@ -45,6 +45,8 @@ struct Lora {
   double scale = 1;
   /// On the text encoders, if that is to differ.
   std::optional<double> text_scale;
+  /// What a prompt calls it, if not by its file's name.
+  std::string name;
 
   bool operator==(const Lora&) const = default;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "checkpoint/model_spec.h"
+#include "pipeline/lora_report.h"
 #include "pipeline/request.h"
 #include "pipeline/schedule.h"
 
@@ -47,8 +48,8 @@ struct Settings {
   std::optional<Hires> hires;
   /// With just one of `switch_at` and `strength`.
   std::optional<Refiner> refiner;
-  /// The request's, then those that its prompt names.
-  std::vector<Lora> loras;
+  /// The request's, and those that its prompt names.
+  std::vector<LoraReport> loras;
   /// The names of those that the prompts call.
   std::vector<std::string> embeddings;
   /// Whether the prompts might give another picture if they were read literally.
