@@ -49,8 +49,8 @@ fs::path seeded_model(const std::string& name, const std::string& format) {
   return path;
 }
 
-Picture::Picture(const std::string& name) {
-  const fs::path pictures = fs::path(SFUMATO_TEST_DIR) / "oracle" / "pictures";
+Picture::Picture(const std::string& name, const std::string& folder) {
+  const fs::path pictures = fs::path(SFUMATO_TEST_DIR) / "oracle" / folder;
   const Case found = find_case(pictures / "cases.json", name);
   const std::string model = seeded_model(found.model, found.format);
   std::vector<const char*> words{"sfumato", "generate", "--device", "cpu", "-m", model.c_str()};

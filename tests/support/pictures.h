@@ -12,7 +12,8 @@ namespace sfumato::test {
 
 /// One of tests/oracle/pictures/cases.json, such as "sd1", "sd2-v" or "sdxl", and what diffusers drew for it.
 struct Picture {
-  explicit Picture(const std::string& name);
+  /// `folder` may name another in tests/oracle with cases of the same form.
+  explicit Picture(const std::string& name, const std::string& folder = "pictures");
 
   /// Draws it, and says how near that is to diffusers' picture, in dB.
   double psnr(const api::Listener& listener = {}, const api::Facilities& facilities = api::all_facilities()) const;
