@@ -127,30 +127,26 @@ std::string_view base_name(std::string_view path) {
   return path.substr(path.find_last_of(kSeparators) + 1);
 }
 
-/// Prefers the plain weights to the fp16 variant, as diffusers does, but a clone may have fetched only one of them
-/// and hold a pointer in place of the other.
+/// Prefers safetensors to a pickle and plain weights to the fp16 variant, as diffusers does, but a clone may have
+/// fetched only one of them and hold pointers in place of the others.
 ArchivePtr read_weights(const Files& files, const std::string& folder) {
   constexpr uint64_t kMaxPointerBytes = 1024;
+  constexpr std::pair<std::string_view, std::string_view> kNames[] = {{"diffusion_pytorch_model", "safetensors"},
+                                                                      {"model", "safetensors"},
+                                                                      {"diffusion_pytorch_model", "bin"},
+                                                                      {"pytorch_model", "bin"}};
   std::optional<std::string> pointer;
-  for (const char* stem : kWeightStems) {
-    for (const std::string_view ending : {".safetensors", ".safetensors.index.json", ".fp16.safetensors",
-                                          ".safetensors.index.fp16.json", ".fp16.safetensors.index.json"}) {
-      const std::string path = fmt::format("{}{}", join(folder, stem), ending);
+  for (const auto& [stem, ending] : kNames) {
+    for (const char* form :
+         {"{}.{}", "{}.{}.index.json", "{}.fp16.{}", "{}.{}.index.fp16.json", "{}.fp16.{}.index.json"}) {
+      const std::string path = join(folder, fmt::format(fmt::runtime(form), stem, ending));
       if (!is_file(files, path)) continue;
-      if (ending.ends_with(".json")) return read_shards(files, folder, path);
+      if (path.ends_with(".json")) return read_shards(files, folder, path);
       if (files.open(path)->size() > kMaxPointerBytes) return read_archive(files, path);
       pointer = pointer.value_or(path);
     }
   }
-  if (pointer) return read_archive(files, *pointer);
-  for (const char* name : {"diffusion_pytorch_model.bin", "diffusion_pytorch_model.fp16.bin", "pytorch_model.bin",
-                           "pytorch_model.fp16.bin"}) {
-    if (!is_file(files, join(folder, name))) continue;
-    fail(Fault::Input,
-         "{} is a PyTorch pickle, which is not supported yet. Download the .safetensors version beside it.",
-         join(folder, name));
-  }
-  return nullptr;
+  return pointer ? read_archive(files, *pointer) : nullptr;
 }
 
 Sources find_sources(const Files& files, const std::string& path, bool with_vae) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/byte_source.h"
 #include "base/tensor_source.h"
@@ -26,6 +27,8 @@ struct Archive {
   std::string name;
   StoredTensors tensors;
   Metadata metadata;
+  /// As `inspect` calls it: "safetensors" or "pytorch".
+  std::string_view format = "safetensors";
 };
 
 // Limits on a file of any format.

@@ -50,14 +50,11 @@ void refuse_other_format(const ByteSource& file) {
     fail(Fault::Input, "{} is {}. {}", file.name(), what, fix);
   };
   constexpr std::string_view kUseSafetensors = "Use the model's .safetensors version.";
-  constexpr std::string_view kGiveModel = "Give a .safetensors file or a diffusers folder.";
 
-  const bool is_zip = start.starts_with("PK\x03\x04");
-  const bool is_pickle = start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
-  if (is_pickle || (is_zip && start.find(".pkl") != std::string::npos)) {
-    refuse("a PyTorch pickle (.ckpt, .pt or .bin), which is not supported yet", kUseSafetensors);
+  if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
+    refuse("a Python pickle, but not a whole one from torch.save", kUseSafetensors);
   }
-  if (is_zip) refuse("a zip archive", "Unpack it; if it is a PyTorch checkpoint, use its .safetensors version.");
+  if (start.starts_with("PK\x03\x04")) refuse("a zip archive", "Unpack it, and give the model that is inside.");
   if (start.starts_with("GGUF")) refuse("a GGUF file, which is not supported yet", kUseSafetensors);
   if (file.name().ends_with(".onnx")) refuse("an ONNX file, which is not supported", kUseSafetensors);
   if (start.starts_with("\x89PNG") || start.starts_with("\xFF\xD8\xFF")) refuse("a picture, not a model", kGiveModel);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "formats/damage.h"
 #include "formats/impostors.h"
 #include "formats/json.h"
 
@@ -37,18 +38,6 @@ constexpr std::array<TypeName, 12> kTypeNames{{{"F64", DType::F64},
                                                {"U8", DType::U8},
                                                {"BOOL", DType::Bool}}};
 
-template <typename... Args>
-[[noreturn]] void damaged(const ByteSource& file, fmt::format_string<Args...> cause, Args&&... args) {
-  fail(Fault::Input, "{} is damaged: {}. Download it again.", file.name(),
-       fmt::format(cause, std::forward<Args>(args)...));
-}
-
-[[noreturn]] void truncated(const ByteSource& file, std::string_view bound, uint64_t expected) {
-  fail(Fault::Input,
-       "{} is truncated: it should have {}{} bytes but has {}. Resume the download, or download it again.", file.name(),
-       bound, expected, file.size());
-}
-
 std::string read_header(const ByteSource& file) {
   std::array<char, kLengthBytes + 1> start{};
   file.read(0, std::as_writable_bytes(std::span(start).first(std::min<uint64_t>(file.size(), start.size()))));
@@ -62,7 +51,7 @@ std::string read_header(const ByteSource& file) {
     refuse_other_format(file);
     if (file.size() < start.size()) truncated(file, "at least ", start.size());
     if (start.back() == '{') damaged(file, "its header claims {} bytes, and the limit is {}", length, kMaxHeaderBytes);
-    fail(Fault::Input, "{} is not a safetensors file. Give a .safetensors file or a diffusers folder.", file.name());
+    fail(Fault::Input, "{} is not a safetensors file, nor one that PyTorch saved. {}", file.name(), kGiveModel);
   }
   if (kLengthBytes + length > file.size()) truncated(file, "at least ", kLengthBytes + length);
   std::string header(length, '\0');
@@ -129,8 +118,7 @@ class HeaderParser {
   DType dtype_named(std::string_view name, std::string_view tensor) const {
     const auto known = std::ranges::find(kTypeNames, name, &TypeName::name);
     if (known != kTypeNames.end()) return known->dtype;
-    fail(Fault::Input, "{}: tensor {} has the type {}, which is not supported. Use an fp16, bf16 or fp32 version.",
-         file_.name(), json_string(tensor), json_string(name));
+    unsupported_type(file_, tensor, name);
   }
 
   void require(bool holds, std::span<const std::string> path) const {

@@ -46,9 +46,8 @@ class Fetch {
     const std::optional<Listing> listing = cache_.list();
     if (!listing) return std::nullopt;
     try {
-      select_files(name_, parts_,
-                   {*listing, [](const std::string&) { return true; }, [&] { return read_index(listing->commit); }});
-      return path_in(listing->commit);
+      const Offer offer{*listing, [](const std::string&) { return true; }, [&] { return read_index(listing->commit); }};
+      return path_in(listing->commit, select_files(name_, parts_, offer).file);
     } catch (const Error&) {
       return std::nullopt;
     }
@@ -63,7 +62,7 @@ class Fetch {
       downloader.fetch(kPipelineIndex);
       return read_index(listing.commit);
     };
-    const std::vector<std::string> paths = select_files(
+    const auto [paths, file] = select_files(
         name_, parts_, {listing, [&](const std::string& path) { return downloader.is_cached(path); }, fetch_index});
 
     if (const Progress needed = downloader.prepare(paths); needed.total > 0) {
@@ -75,7 +74,7 @@ class Fetch {
     for (const std::string& path : paths) downloader.fetch(path);
     // Last, so that an update which breaks off leaves the earlier commit in use.
     cache_.set_main(listing.commit);
-    return path_in(listing.commit);
+    return path_in(listing.commit, file);
   }
 
   Listing list(Client& client, int retries) const {
@@ -98,8 +97,8 @@ class Fetch {
     return formats::read_json_settings(*os::open_file(cache_.snapshot(commit) / kPipelineIndex));
   }
 
-  fs::path path_in(const std::string& commit) const {
-    return name_.file.empty() ? cache_.snapshot(commit) : cache_.snapshot(commit) / name_.file;
+  fs::path path_in(const std::string& commit, const std::string& file) const {
+    return file.empty() ? cache_.snapshot(commit) : cache_.snapshot(commit) / file;
   }
 
   const Name& name_;

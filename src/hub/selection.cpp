@@ -14,25 +14,38 @@ namespace {
 
 using Paths = std::vector<std::string>;
 
-constexpr std::string_view kDiffusersStem = "diffusion_pytorch_model";
-constexpr std::string_view kTransformersStem = "model";
+constexpr std::string_view kSafetensors = ".safetensors";
+constexpr std::string_view kPickle = ".bin";
+
+/// What a library calls a component's weights in each format, less the ending.
+struct Stems {
+  std::string_view safetensors;
+  std::string_view pickle;
+};
+constexpr Stems kDiffusers{"diffusion_pytorch_model", "diffusion_pytorch_model"};
+constexpr Stems kTransformers{"model", "pytorch_model"};
 
 class Selector {
  public:
   Selector(const Name& name, const Offer& offer) : name_(name), offer_(offer), files_(offer.listing.files) {}
 
-  Paths select(Parts parts) && {
-    if (!name_.file.empty()) {
-      add_single_file(name_.file);
-    } else if (files_.contains(kPipelineIndex)) {
+  Selection select(Parts parts) && {
+    const Stems stems = parts == Parts::TextEncoder || parts == Parts::TextEncoder2 ? kTransformers : kDiffusers;
+    std::string file = name_.file;
+    if (!file.empty()) {
+      add_single_file(file);
+    } else if (parts != Parts::Addition && files_.contains(kPipelineIndex)) {
       add_pipeline(parts);
-    } else if (!weight_sets(std::string(kDiffusersStem)).empty()) {
-      add_component("", kDiffusersStem);
+    } else if (!choose_weights("", stems).empty()) {
+      add_component("", stems);
+    } else if (parts == Parts::Addition) {
+      file = obvious_file();
+      add_single_file(file);
     } else {
       fail(Fault::Input, "{} is not in diffusers' layout. {}", name_.repository, suggest_files());
     }
     configs_.insert(configs_.end(), weights_.begin(), weights_.end());
-    return std::move(configs_);
+    return {std::move(configs_), std::move(file)};
   }
 
  private:
@@ -41,14 +54,29 @@ class Selector {
     const std::string stem = path.substr(0, path.rfind('.'));
     if (!add_if_listed(stem + ".yaml")) add_if_listed(stem + ".yml");
     const std::string folder = path.substr(0, path.rfind('/') + 1);
-    if (path.substr(folder.size()).starts_with(kDiffusersStem)) add_if_listed(folder + "config.json");
+    if (path.substr(folder.size()).starts_with(kDiffusers.safetensors)) add_if_listed(folder + "config.json");
     weights_.push_back(path);
+  }
+
+  /// What diffusers' training scripts save, or else the only one.
+  std::string obvious_file() const {
+    for (const std::string_view stem : {"pytorch_lora_weights", "learned_embeds"}) {
+      for (const std::string_view ending : {kSafetensors, kPickle}) {
+        if (std::string path = fmt::format("{}{}", stem, ending); files_.contains(path)) return path;
+      }
+    }
+    const Paths found = tensor_files();
+    if (found.size() != 1) fail(Fault::Input, "{} is not one file. {}", name_.repository, suggest_files());
+    return found.front();
   }
 
   void add_pipeline(Parts parts) {
     const formats::Settings index = offer_.read_index();
     add_config(kPipelineIndex);
-    if (parts == Parts::Vae) return add_component("vae/", kDiffusersStem);
+    if (parts == Parts::Vae) return add_component("vae/", kDiffusers);
+    if (parts == Parts::Unet) return add_component("unet/", kDiffusers);
+    if (parts == Parts::TextEncoder) return add_text_encoder("");
+    if (parts == Parts::TextEncoder2) return add_text_encoder("_2");
 
     // Each component is a list of its library and its class, or of nulls.
     const auto names = [&](const std::string& component) { return index.contains(component + ".0"); };
@@ -59,47 +87,57 @@ class Selector {
     }
     if (names("scheduler")) add_config("scheduler/scheduler_config.json");
     for (const std::string number : {"", "_2"}) {
-      if (!names("text_encoder" + number)) continue;
-      add_component("text_encoder" + number + "/", kTransformersStem);
-      add_if_listed("tokenizer" + number + "/special_tokens_map.json");
-      add_if_listed("tokenizer" + number + "/tokenizer_config.json");
+      if (names("text_encoder" + number)) add_text_encoder(number);
     }
     if (parts == Parts::All) {
-      add_component("vae/", kDiffusersStem);
+      add_component("vae/", kDiffusers);
     } else {
       add_if_listed("vae/config.json");
     }
-    add_component("unet/", kDiffusersStem);
+    add_component("unet/", kDiffusers);
   }
 
-  void add_component(const std::string& folder, std::string_view stem) {
-    const std::vector<Paths> sets = weight_sets(folder + std::string(stem));
-    if (sets.empty()) {
-      fail(Fault::Input, "{} has no safetensors weights in {}, and pickles are not supported yet. {}", name_.repository,
-           folder, suggest_files());
-    }
-    const auto cached =
-        std::ranges::find_if(sets, [&](const Paths& set) { return std::ranges::all_of(set, offer_.is_cached); });
-    const Paths& chosen = cached != sets.end() ? *cached : sets.back();
+  void add_text_encoder(const std::string& number) {
+    add_component("text_encoder" + number + "/", kTransformers);
+    add_if_listed("tokenizer" + number + "/special_tokens_map.json");
+    add_if_listed("tokenizer" + number + "/tokenizer_config.json");
+  }
+
+  void add_component(const std::string& folder, const Stems& stems) {
+    const Paths chosen = choose_weights(folder, stems);
+    if (chosen.empty()) fail(Fault::Input, "{} has no weights in {}. {}", name_.repository, folder, suggest_files());
     weights_.insert(weights_.end(), chosen.begin(), chosen.end());
     add_config(folder + "config.json");
   }
 
+  /// Whatever is cached. Otherwise the smallest as safetensors, and a pickle only if there is none.
+  Paths choose_weights(const std::string& folder, const Stems& stems) const {
+    Paths chosen;
+    for (const auto& [stem, ending] : {std::pair(stems.safetensors, kSafetensors), std::pair(stems.pickle, kPickle)}) {
+      const std::vector<Paths> sets = weight_sets(folder + std::string(stem), ending);
+      for (const Paths& set : sets) {
+        if (std::ranges::all_of(set, offer_.is_cached)) return set;
+      }
+      if (chosen.empty() && !sets.empty()) chosen = sets.back();
+    }
+    return chosen;
+  }
+
   /// The complete forms of one component's weights: the plain one, then fp16.
-  std::vector<Paths> weight_sets(const std::string& stem) const {
+  std::vector<Paths> weight_sets(const std::string& stem, std::string_view ending) const {
     std::vector<Paths> sets;
     for (const std::string_view variant : {"", ".fp16"}) {
-      const std::string whole = fmt::format("{}{}.safetensors", stem, variant);
-      Paths set = files_.contains(whole) ? Paths{whole} : shards(stem, variant);
+      const std::string whole = fmt::format("{}{}{}", stem, variant, ending);
+      Paths set = files_.contains(whole) ? Paths{whole} : shards(stem, variant, ending);
       if (!set.empty()) sets.push_back(std::move(set));
     }
     return sets;
   }
 
   /// All of them and then their index, or nothing. diffusers has put the variant in two places over the years.
-  Paths shards(const std::string& stem, std::string_view variant) const {
-    const std::array indexes{fmt::format("{}.safetensors.index{}.json", stem, variant),
-                             fmt::format("{}{}.safetensors.index.json", stem, variant)};
+  Paths shards(const std::string& stem, std::string_view variant, std::string_view ending) const {
+    const std::array indexes{fmt::format("{}{}.index{}.json", stem, ending, variant),
+                             fmt::format("{}{}{}.index.json", stem, variant, ending)};
     const auto index = std::ranges::find_if(indexes, [&](const std::string& path) { return files_.contains(path); });
     if (index == indexes.end()) return {};
 
@@ -112,7 +150,7 @@ class Selector {
       std::from_chars(first->first.data() + start.size(), first->first.data() + first->first.size(), count);
       Paths set;
       for (size_t shard = 1; shard <= count; ++shard) {
-        std::string path = fmt::format("{}{}-{:05}-of-{:05}{}.safetensors", stem, before, shard, count, after);
+        std::string path = fmt::format("{}{}-{:05}-of-{:05}{}{}", stem, before, shard, count, after, ending);
         if (!files_.contains(path)) break;
         set.push_back(std::move(path));
       }
@@ -132,16 +170,23 @@ class Selector {
     if (!add_if_listed(path)) fail(Fault::Input, "{} has no {}. {}", name_.repository, path, suggest_files());
   }
 
-  /// Those at the top, which is where whole checkpoints are, unless there are none and a file was asked for.
-  std::string suggest_files() const {
-    constexpr size_t kMaxShown = 8;
+  /// Those at the top, which is where whole checkpoints are, unless there are none and a file was asked for. A pickle
+  /// with a safetensors twin is left out.
+  Paths tensor_files() const {
     Paths top, below;
     for (const auto& [path, file] : files_) {
-      if (!path.ends_with(".safetensors")) continue;
-      (path.find('/') == std::string::npos ? top : below).push_back(name_.repository + "/" + path);
+      const std::string twin = fmt::format("{}{}", path.substr(0, path.rfind('.')), kSafetensors);
+      if (!names_tensor_file(path) || (path != twin && files_.contains(twin))) continue;
+      (path.find('/') == std::string::npos ? top : below).push_back(path);
     }
-    const Paths& found = top.empty() && (!name_.file.empty() || !files_.contains(kPipelineIndex)) ? below : top;
-    if (found.empty()) return "It has no .safetensors file to use instead, so choose another repository.";
+    return top.empty() && (!name_.file.empty() || !files_.contains(kPipelineIndex)) ? below : top;
+  }
+
+  std::string suggest_files() const {
+    constexpr size_t kMaxShown = 8;
+    Paths found = tensor_files();
+    if (found.empty()) return "It has no file of weights to use instead, so choose another repository.";
+    for (std::string& path : found) path = Name{name_.repository, path}.text();
     return fmt::format("Name one of its files: {}{}.",
                        fmt::join(std::span(found).first(std::min(found.size(), kMaxShown)), ", "),
                        found.size() > kMaxShown ? fmt::format(", or one of {} more", found.size() - kMaxShown) : "");
@@ -156,7 +201,7 @@ class Selector {
 
 }  // namespace
 
-std::vector<std::string> select_files(const Name& name, Parts parts, const Offer& offer) {
+Selection select_files(const Name& name, Parts parts, const Offer& offer) {
   return Selector(name, offer).select(parts);
 }
 

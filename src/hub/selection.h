@@ -21,7 +21,14 @@ struct Offer {
   std::function<formats::Settings()> read_index;
 };
 
-/// The files that `checkpoint` will read, with the weights last. Fails if one that it cannot do without is not listed.
-std::vector<std::string> select_files(const Name& name, Parts parts, const Offer& offer);
+struct Selection {
+  /// All that will be read, with the weights last.
+  std::vector<std::string> paths;
+  /// The one to open, or nothing to open the folder.
+  std::string file;
+};
+
+/// Fails if a file that cannot be done without is not listed.
+Selection select_files(const Name& name, Parts parts, const Offer& offer);
 
 }  // namespace sfumato::hub

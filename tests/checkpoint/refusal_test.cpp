@@ -101,8 +101,8 @@ TEST_F(Refusal, NamesAMissingPart) {
   expect_refused("f", "Download its text_encoder_2 folder");
   files_.remove("f/unet/diffusion_pytorch_model.safetensors");
   expect_refused("f", "f has no UNet");
-  files_.add_text("f/unet/diffusion_pytorch_model.bin", "PK");
-  EXPECT_THAT([&] { open(files_, "f"); }, Fails(Fault::Input, "diffusion_pytorch_model.bin is a PyTorch pickle"));
+  files_.add_text("f/unet/diffusion_pytorch_model.bin", "PK\x03\x04");
+  EXPECT_THAT([&] { open(files_, "f"); }, Fails(Fault::Input, "diffusion_pytorch_model.bin is truncated"));
   EXPECT_THAT([&] { open(files_, "dir"); }, Fails(Fault::Input, "dir is a folder with no model_index.json"));
   EXPECT_THAT([&] { open(files_, "nowhere"); }, Fails(Fault::Input, "nowhere does not exist"));
 }

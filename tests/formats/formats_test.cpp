@@ -8,6 +8,7 @@
 #include "formats/json.h"
 #include "formats/safetensors.h"
 #include "formats/settings.h"
+#include "formats/tensor_file.h"
 #include "support/fails.h"
 #include "support/seeded_files.h"
 
@@ -28,7 +29,7 @@ std::string file_of(const std::string& header, size_t data_bytes) {
   return length_of(header.size()) + header + std::string(data_bytes, 'x');
 }
 
-Archive read(std::string bytes) { return read_safetensors(test::memory_file("m.safetensors", std::move(bytes))); }
+Archive read(std::string bytes) { return read_tensor_file(test::memory_file("m.safetensors", std::move(bytes))); }
 Settings settings_of(std::string text) { return read_json_settings(*test::memory_file("c.json", std::move(text))); }
 
 void expect_refused(const std::string& bytes, const std::string& message) {
@@ -92,9 +93,7 @@ TEST(Safetensors, SaysWhatElseAFileIs) {
   expect_refused("\xEF\xBB\xBF\r\n  <HTML lang=en>", "is an HTML page");
   expect_refused("<html>\r\n <body>", "is an HTML page");
   expect_refused("version https://git-lfs.github.com/spec/v1\noid sha256:6ce0\nsize 4265146304\n", "Git LFS pointer");
-  expect_refused("PK\x03\x04\0\0\x08\x08\0\0\0\0archive/data.pkl"s, "is a PyTorch pickle");
-  expect_refused("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8", "is a PyTorch pickle");
-  expect_refused("PK\x03\x04\0\0\x08\x08\0\0\0\0readme.txt"s, "is a zip archive");
+  expect_refused("\x80\x04}\x94.", "is a Python pickle, but not a whole one from torch.save");
   expect_refused("GGUF\x03\0\0\0\x20\0\0\0"s, "is a GGUF file");
   expect_refused("\x89PNG\r\n\x1a\n\0\0\0\r"s, "is a picture");
   expect_refused(R"({"error": "Unauthorized"})", "is a text file");

@@ -83,7 +83,9 @@ class Hub : public testing::Test {
 
   Words weights_downloaded() {
     Words paths = server.take_downloads();
-    std::erase_if(paths, [](const std::string& path) { return path.find("safetensors") == std::string::npos; });
+    std::erase_if(paths, [](const std::string& path) {
+      return path.ends_with(".json") && path.find(".index.") == std::string::npos;
+    });
     return paths;
   }
 
@@ -147,6 +149,41 @@ TEST_F(Hub, TakesOnlyThePartsAskedFor) {
                  {{"config.json", "{}"}, {"diffusion_pytorch_model.safetensors", "a"}, {"sdxl_vae.safetensors", "b"}});
   get("me/vae", Parts::Vae);
   EXPECT_THAT(server.take_downloads(), ElementsAre("config.json", "diffusion_pytorch_model.safetensors"));
+}
+
+TEST_F(Hub, TakesOneComponentOfAPipelineOrOfItsOwnRepository) {
+  server.publish("me/model", pipeline());
+  get("me/model", Parts::Unet);
+  get("me/model", Parts::TextEncoder);
+  EXPECT_THAT(weights_downloaded(), ElementsAre(HasSubstr("unet/"), HasSubstr("text_encoder/")));
+  server.publish("me/clip", {{"config.json", "{}"}, {"model.safetensors", "a"}, {"pytorch_model.bin", "b"}});
+  get("me/clip", Parts::TextEncoder2);
+  EXPECT_THAT(weights_downloaded(), ElementsAre("model.safetensors"));
+}
+
+TEST_F(Hub, FindsTheOneThingThatARepositoryAddsToAModel) {
+  const auto found = [&](const std::string& name, const Tree& tree) {
+    const fs::path snapshot = cache / ("models--me--" + name) / "snapshots" / server.publish("me/" + name, tree);
+    return get("me/" + name, Parts::Addition).lexically_relative(snapshot).string();
+  };
+  EXPECT_EQ(found("net", {{"config.json", "{}"}, {"diffusion_pytorch_model.bin", "a"}, {"net.pth", "b"}}), ".");
+  EXPECT_EQ(found("word", {{"learned_embeds.bin", "a"}, {"learned_embeds-100.bin", "b"}}), "learned_embeds.bin");
+  EXPECT_EQ(found("lora", {{"README.md", "a"}, {"ink.ckpt", "b"}, {"ink.safetensors", "c"}}), "ink.safetensors");
+  EXPECT_THAT(([&] { found("two", {{"a.pt", "a"}, {"b.pth", "b"}}); }),
+              Fails(Fault::Input, "Name one of its files: me/two/a.pt, me/two/b.pth."));
+  EXPECT_EQ(cache.read(get("me/two/b.pth", Parts::Addition)), "b");
+}
+
+TEST_F(Hub, TakesPicklesOnlyWhereThereAreNoSafetensors) {
+  const std::string stem = "unet/diffusion_pytorch_model";
+  const Words pickles = {stem + "-00001-of-00002.bin", stem + "-00002-of-00002.bin", stem + ".bin.index.json",
+                         "vae/diffusion_pytorch_model.fp16.bin"};
+  server.publish("me/model", pipeline(pickles, {"text_encoder/model.safetensors", stem + ".safetensors",
+                                                stem + ".fp16.safetensors"}));
+  get("me/model");
+  EXPECT_THAT(weights_downloaded(),
+              ElementsAre("text_encoder/pytorch_model.bin", "vae/diffusion_pytorch_model.fp16.safetensors", pickles[0],
+                          pickles[1], pickles[2]));
 }
 
 TEST_F(Hub, TakesShardsOnlyAsAWholeSet) {
@@ -300,8 +337,8 @@ TEST_F(Hub, SaysWhatToDoAboutARepositoryThatCannotBeUsed) {
   EXPECT_THAT(cache.files(), IsEmpty());
   EXPECT_THAT(getting("me/model"), Fails(Fault::Input, "Name one of its files: me/model/w.safetensors."));
   EXPECT_THAT(getting("me/model/x.safetensors"), Fails(Fault::Input, "has no file x.safetensors. Name one"));
-  server.publish("me/model", pipeline({}, {"text_encoder/model.safetensors"}));
-  EXPECT_THAT(getting("me/model"), Fails(Fault::Input, "no safetensors weights in text_encoder/"));
+  server.publish("me/model", pipeline({}, {"text_encoder/model.safetensors", "text_encoder/pytorch_model.bin"}));
+  EXPECT_THAT(getting("me/model"), Fails(Fault::Input, "no weights in text_encoder/"));
   Tree flux = pipeline();
   flux["model_index.json"] = R"({"_class_name": "FluxPipeline", "text_encoder": ["transformers", "CLIP"]})";
   server.publish("me/model", flux);
