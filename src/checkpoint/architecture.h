@@ -8,7 +8,12 @@ namespace sfumato::checkpoint {
 
 /// Shapes give only the sum of `pooled_width` and `size_features`, which is returned in the latter.
 UNetSpec read_unet(PartReader& reader);
+/// Likewise.
+ControlNetSpec read_controlnet(PartReader& reader);
+/// Its decoder.
 VaeSpec read_vae(PartReader& reader);
+/// The encoder that goes with that decoder: the spec's `down`.
+std::vector<std::vector<int64_t>> read_vae_encoder(PartReader& reader, const VaeSpec& spec);
 TextEncoderSpec read_text_encoder(PartReader& reader, bool is_pooled);
 
 /// Takes nothing, so it can tell a VAE of another architecture from a damaged one.

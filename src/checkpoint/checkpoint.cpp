@@ -1,5 +1,7 @@
 #include "checkpoint/checkpoint.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "checkpoint/architecture.h"
 #include "checkpoint/facts.h"
@@ -8,16 +10,37 @@
 namespace sfumato::checkpoint {
 namespace {
 
-void check_parts_present(Reading& reading, const Overrides& overrides) {
-  const Sources& sources = reading.sources;
-  const int encoders = reading.identity.family == Family::Sdxl ? 2 : 1;
-  for (int index = 0; index < encoders; ++index) {
-    if (sources.text_encoders[index].found()) continue;
-    reading.verdict.refuse("{} has no {}text encoder. {}", sources.path, index == 1 ? "second " : "",
-                           sources.is_pipeline_folder
-                               ? fmt::format("Download its {} folder.", kTextEncoderNames[index])
-                               : "Use a full checkpoint, with the UNet, the text encoders and the VAE in one file.");
+/// The refiner's encoder is SDXL's second, but a single file has it in the first place.
+void place_refiners_text_encoder(Sources& sources, const Overrides& overrides) {
+  auto& [first, second] = sources.text_encoders;
+  if (!second.found() && overrides.text_encoder_2.empty()) second = first;
+  first = {};
+}
+
+void check_text_encoders_present(const Sources& sources, Family family, const Overrides& overrides, Verdict& verdict) {
+  for (int index = 0; index < std::ssize(sources.text_encoders); ++index) {
+    const Part& part = sources.text_encoders[index];
+    const std::string& given = text_encoder_path(overrides, index);
+    const char* flag = kTextEncoderFlags[index];
+    if (!has_text_encoder(family, index)) {
+      if (given.empty()) continue;
+      verdict.refuse("{} does not apply: {} is an {} model, whose one text encoder is given with {}.", flag,
+                     sources.unet_path, name_of(family), kTextEncoderFlags[1 - index]);
+    } else if (!part.found() && !given.empty()) {
+      verdict.refuse("{}: {} is {}, with no such CLIP text encoder. Give an encoder's file or folder.", flag, given,
+                     describe_fragment(*part.archive));
+    } else if (!part.found()) {
+      verdict.refuse("{} has no {}text encoder. {}, or give one with {}.", sources.path,
+                     index == 1 && family == Family::Sdxl ? "second " : "",
+                     sources.is_pipeline_folder ? fmt::format("Download its {} folder", kTextEncoderNames[index])
+                                                : "Use a full checkpoint",
+                     flag);
+    }
   }
+}
+
+void check_vae_present(Reading& reading, const Overrides& overrides) {
+  const Sources& sources = reading.sources;
   if (reading.vae.found()) return;
   if (!overrides.vae.empty()) {
     reading.verdict.refuse("--vae: {} is {}, not a Stable Diffusion VAE. Give a VAE's file or folder.", overrides.vae,
@@ -31,7 +54,6 @@ void check_parts_present(Reading& reading, const Overrides& overrides) {
 
 /// Each part is whole in itself; this checks that the UNet takes what the text encoders give.
 void join_parts(ModelSpec& spec, Reading& reading) {
-  constexpr int64_t kSizeNumbers = 6;
   UNetSpec& unet = spec.unet;
   int64_t context_width = 0;
   for (const TextEncoderSpec& encoder : spec.text_encoders) {
@@ -40,22 +62,52 @@ void join_parts(ModelSpec& spec, Reading& reading) {
   }
   unet.size_features -= unet.pooled_width;
 
-  const std::string& path = reading.sources.path;
+  const std::string& path = reading.sources.unet_path;
   if (context_width != unet.context_width) {
     reading.verdict.refuse(
         "{}: its UNet takes a context of width {}, but its text encoders give {}. They come from "
-        "different models: use a checkpoint whose parts belong together.",
+        "different models: use parts that belong together.",
         path, unet.context_width, context_width);
   }
   // Sinusoidal features are sines and cosines in equal numbers.
-  if (unet.time_features % 2 != 0 || unet.size_features % (2 * kSizeNumbers) != 0 ||
+  if (unet.time_features % 2 != 0 || unet.size_features % (2 * unet.size_numbers()) != 0 ||
       (unet.pooled_width > 0) != (unet.size_features > 0)) {
     reading.verdict.unsupported(path, "a model whose UNet embeds other conditions than time, prompt and size");
   }
-  if (unet.in_channels != unet.out_channels) {
+  if (unet.in_channels != unet.out_channels && !unet.inpaints()) {
     reading.verdict.unsupported(
         path, fmt::format("a model whose UNet takes {} channels and returns {}", unet.in_channels, unet.out_channels));
   }
+}
+
+/// Its faults are kept apart, and count only when a picture is to be encoded.
+void add_vae_encoder(VaeSpec& spec, Reading& reading) {
+  TensorViews tensors;
+  Verdict& verdict = reading.encoder_verdict;
+  PartReader reader("vae", reading.vae, tensors, verdict);
+  if (!reader.has("encoder")) {
+    return verdict.refuse("{} has no VAE encoder, which drawing over a picture needs. Give --vae a VAE that has one.",
+                          reading.vae.archive->name);
+  }
+  VaeSpec whole = spec;
+  whole.down = read_vae_encoder(reader, spec);
+  check_vae_encoder(whole, reading.vae, verdict);
+  if (!verdict.problem().empty()) return;
+  spec = std::move(whole);
+  reading.tensors->add_all(std::move(tensors));
+}
+
+/// Their widths add up to the UNet's context either way round.
+void check_text_encoder_order(const Reading& reading, const Overrides& overrides, Verdict& verdict) {
+  if (overrides.text_encoder.empty() || overrides.text_encoder_2.empty()) return;
+  const auto width = [&](int index) {
+    const Part& part = reading.sources.text_encoders[index];
+    TensorViews unused;
+    return part.found() ? PartReader("", part, unused, verdict).width({{"final_layer_norm.weight"}}) : 0;
+  };
+  if (width(0) <= width(1)) return;
+  verdict.refuse("--text-encoder {} is wider than --text-encoder-2 {}, so they are the wrong way round. Swap them.",
+                 overrides.text_encoder, overrides.text_encoder_2);
 }
 
 ModelSpec read_spec(Reading& reading, const Overrides& overrides) {
@@ -65,16 +117,19 @@ ModelSpec read_spec(Reading& reading, const Overrides& overrides) {
   ModelSpec spec{.family = reading.identity.label};
 
   check_settings(sources, verdict);
-  check_parts_present(reading, overrides);
+  check_text_encoders_present(sources, family, overrides, verdict);
+  check_text_encoder_order(reading, overrides, verdict);
+  check_vae_present(reading, overrides);
 
   PartReader unet("unet", sources.unet, *reading.tensors, verdict);
   spec.unet = read_unet(unet);
-  decide_unet(spec.unet, family, sources, verdict);
+  spec.unet.takes_aesthetic_score = family == Family::Refiner;
+  decide_unet(spec.unet, family, sources, sources.unet, verdict);
 
-  for (int index = 0; index < (is_xl(family) ? 2 : 1); ++index) {
-    if (!sources.text_encoders[index].found()) continue;
+  for (int index = 0; index < std::ssize(sources.text_encoders); ++index) {
+    if (!has_text_encoder(family, index) || !sources.text_encoders[index].found()) continue;
     PartReader encoder(kTextEncoderNames[index], sources.text_encoders[index], *reading.tensors, verdict);
-    spec.text_encoders.push_back(read_text_encoder(encoder, index == 1 || family == Family::Refiner));
+    spec.text_encoders.push_back(read_text_encoder(encoder, /*is_pooled=*/index == 1));
     decide_text_encoder(spec.text_encoders.back(), family, sources, index, verdict);
   }
 
@@ -87,6 +142,7 @@ ModelSpec read_spec(Reading& reading, const Overrides& overrides) {
     }
     spec.vae = read_vae(vae);
     decide_vae(spec.vae, family, sources, reading.vae, verdict);
+    add_vae_encoder(spec.vae, reading);
   }
 
   join_parts(spec, reading);
@@ -97,9 +153,15 @@ ModelSpec read_spec(Reading& reading, const Overrides& overrides) {
 }  // namespace
 
 Reading read_model(const Files& files, const std::string& path, const Overrides& overrides) {
-  Reading reading{.sources = find_sources(files, path, overrides.vae.empty())};
+  if (path.empty() && !overrides.unet.empty()) {
+    Overrides others = overrides;
+    const std::string unet = std::exchange(others.unet, {});
+    return read_model(files, unet, others);
+  }
+  Reading reading{.sources = find_sources(files, path, overrides)};
   reading.vae = overrides.vae.empty() ? reading.sources.vae : find_vae_source(files, overrides.vae);
   reading.identity = identify(reading.sources, reading.verdict);
+  if (reading.identity.family == Family::Refiner) place_refiners_text_encoder(reading.sources, overrides);
   if (reading.identity.family) reading.spec = read_spec(reading, overrides);
   return reading;
 }
@@ -111,7 +173,7 @@ void Checkpoint::require_encoder() const {
 Checkpoint open(const Files& files, const std::string& path, const Overrides& overrides) {
   Reading reading = read_model(files, path, overrides);
   if (!reading.verdict.problem().empty()) fail_with_message(Fault::Input, reading.verdict.problem());
-  return {std::move(*reading.spec), std::move(reading.tensors)};
+  return {std::move(*reading.spec), std::move(reading.tensors), reading.encoder_verdict.problem()};
 }
 
 }  // namespace sfumato::checkpoint

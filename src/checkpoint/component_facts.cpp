@@ -74,27 +74,31 @@ bool lacks_unused_layer(const TextEncoderSpec& spec, const Part& part) {
 
 }  // namespace
 
+void check_block_settings(const Config& config, Verdict& verdict) {
+  config.require({{"act_fn", "silu"},
+                  {"attention_type", "default"},
+                  {"center_input_sample", "false"},
+                  {"class_embed_type", ""},
+                  {"addition_embed_type", "text_time"},
+                  {"downsample_padding", "1"},
+                  {"dual_cross_attention", "false"},
+                  {"encoder_hid_dim", ""},
+                  {"flip_sin_to_cos", "true"},
+                  {"freq_shift", "0"},
+                  {"mid_block_scale_factor", "1"},
+                  {"only_cross_attention", "false"},
+                  {"resnet_out_scale_factor", "1"},
+                  {"resnet_skip_time_act", "false"},
+                  {"resnet_time_scale_shift", "default"},
+                  {"time_embedding_act_fn", ""},
+                  {"time_embedding_type", "positional"},
+                  {"timestep_post_act", ""}},
+                 verdict);
+}
+
 void check_settings(const Sources& sources, Verdict& verdict) {
-  sources.unet.config.require({{"_class_name", "UNet2DConditionModel"},
-                               {"act_fn", "silu"},
-                               {"attention_type", "default"},
-                               {"center_input_sample", "false"},
-                               {"class_embed_type", ""},
-                               {"addition_embed_type", "text_time"},
-                               {"downsample_padding", "1"},
-                               {"dual_cross_attention", "false"},
-                               {"encoder_hid_dim", ""},
-                               {"flip_sin_to_cos", "true"},
-                               {"freq_shift", "0"},
-                               {"mid_block_scale_factor", "1"},
-                               {"only_cross_attention", "false"},
-                               {"resnet_out_scale_factor", "1"},
-                               {"resnet_skip_time_act", "false"},
-                               {"resnet_time_scale_shift", "default"},
-                               {"time_embedding_act_fn", ""},
-                               {"time_embedding_type", "positional"},
-                               {"timestep_post_act", ""}},
-                              verdict);
+  sources.unet.config.require({{"_class_name", "UNet2DConditionModel"}}, verdict);
+  check_block_settings(sources.unet.config, verdict);
   for (const Part& encoder : sources.text_encoders) {
     encoder.config.require({{"model_type", "clip_text_model"}, {"use_attention_mask", "false"}}, verdict);
   }
@@ -103,7 +107,7 @@ void check_settings(const Sources& sources, Verdict& verdict) {
 void decide_text_encoder(TextEncoderSpec& spec, Family family, const Sources& sources, int index, Verdict& verdict) {
   const Part& part = sources.text_encoders[index];
   const Config& config = part.config;
-  const bool is_open_clip = family == Family::Sd2 || family == Family::Refiner || index == 1;
+  const bool is_open_clip = family == Family::Sd2 || index == 1;
 
   spec.heads = {heads_of_width(spec.width, kHeadWidth)};
   if (const auto heads = config.integer("num_attention_heads")) spec.heads = {*heads, config.reason()};
@@ -133,15 +137,15 @@ void decide_text_encoder(TextEncoderSpec& spec, Family family, const Sources& so
   spec.normalizes_context = !is_xl(family);
 }
 
-void decide_unet(UNetSpec& spec, Family family, const Sources& sources, Verdict& verdict) {
-  const Config& config = sources.unet.config;
+void decide_unet(UNetSpec& spec, Family family, const Sources& sources, const Part& unet, Verdict& verdict) {
+  const Config& config = unet.config;
   // Users copy a published model's sidecar for its prediction type. Its heads hold only for that architecture.
   const int64_t sidecar_context = sidecar_integer(sources.sidecar, "context_dim").value_or(spec.context_width);
   const bool sidecar_fits = sidecar_context == spec.context_width;
   if (!sidecar_fits && family_with_context(spec.context_width)) {
     verdict.refuse(
         "{} is for a model with a context of width {}, but that of {} is {}. Remove it, or use the right one.",
-        sources.sidecar.file(), sidecar_context, sources.path, spec.context_width);
+        sources.sidecar.file(), sidecar_context, sources.unet_path, spec.context_width);
   }
   const Config sidecar = sidecar_fits ? sources.sidecar : Config();
 
@@ -151,7 +155,7 @@ void decide_unet(UNetSpec& spec, Family family, const Sources& sources, Verdict&
       widths.push_back(layer.width);
       if (layer.depth == 0) continue;
       const Fact<int64_t> heads = decide_heads(layer.width, level, family, config, sidecar);
-      check_divides(heads.value, "heads", layer.width, heads.reason, sources.unet, verdict);
+      check_divides(heads.value, "heads", layer.width, heads.reason, unet, verdict);
       layer.heads = heads.value;
       spec.heads_reason = heads.reason;
     }
@@ -159,10 +163,10 @@ void decide_unet(UNetSpec& spec, Family family, const Sources& sources, Verdict&
   const size_t last = spec.down.size() - 1;
   for (size_t level = 0; level <= last; ++level) {
     decide_level(spec.down[level], level);
-    decide_level(spec.up[last - level], level);
+    if (!spec.up.empty()) decide_level(spec.up[last - level], level);
   }
   decide_level(spec.middle, last);
-  spec.norm_groups = decide_groups(sources.unet, widths, verdict);
+  spec.norm_groups = decide_groups(unet, widths, verdict);
   spec.norm_epsilon = static_cast<float>(config.real("norm_eps", 1).value_or(spec.norm_epsilon));
 }
 
@@ -186,6 +190,13 @@ void decide_vae(VaeSpec& spec, Family family, const Sources& sources, const Part
       spec.latent_scale = {*scale, config->reason()};
       break;
     }
+  }
+}
+
+void check_vae_encoder(const VaeSpec& spec, const Part& vae, Verdict& verdict) {
+  const auto& [groups, reason] = spec.norm_groups;
+  for (const std::vector<int64_t>& level : spec.down) {
+    for (const int64_t width : level) check_divides(groups, "norm groups", width, reason, vae, verdict);
   }
 }
 

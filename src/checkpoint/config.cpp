@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "checkpoint/naming.h"
 #include "formats/json.h"
@@ -23,8 +24,9 @@ std::optional<std::string> Config::text(std::string_view key) const {
 std::optional<bool> Config::flag(std::string_view key) const {
   const std::optional<std::string> value = text(key);
   if (!value) return std::nullopt;
-  if (value != "true" && value != "false") fail_on(key, "true or false");
-  return value == "true";
+  const std::string word = ascii_lower(*value);  // YAML also has "True".
+  if (word != "true" && word != "false") fail_on(key, "true or false");
+  return word == "true";
 }
 
 std::optional<int64_t> Config::integer(std::string_view key, int64_t least, int64_t most) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "checkpoint/controlnet.h"
 #include "checkpoint/reading.h"
 
 namespace sfumato::checkpoint {
@@ -56,7 +57,9 @@ class Tally {
 std::string_view part_in_single_file(const Reading& reading, std::string_view tensor) {
   if (reading.identity.kind != Kind::Model) return name_of(reading.identity.kind);
   const Sources& sources = reading.sources;
-  const auto holds = [&](const Part& part) { return part.found() && tensor.starts_with(part.naming->prefix()); };
+  const auto holds = [&](const Part& part) {
+    return part.found() && part.archive == sources.main && tensor.starts_with(part.naming->prefix());
+  };
   if (tensor.starts_with("model_ema.")) return "ema";
   if (holds(sources.text_encoders[0])) return kTextEncoderNames[0];
   if (holds(sources.text_encoders[1])) return kTextEncoderNames[1];
@@ -80,6 +83,21 @@ std::vector<PartSummary> summarize(const Reading& reading) {
   return std::move(tally).finish();
 }
 
+void describe_controlnet(const Sources& sources, Description& description) {
+  const ControlNetReading reading = read_controlnet_in(sources, "controlnet");
+  if (reading.spec) {
+    description.family = name_of(reading.family);
+    description.details.push_back({"residuals", std::to_string(reading.spec->copy.skip_widths().size() + 1)});
+  }
+  if (!reading.verdict.problem().empty()) description.details.push_back({"cannot_control", reading.verdict.problem()});
+}
+
+/// A line for each kind of file of which there is more to say.
+void add_details(const Reading& reading, Description& description) {
+  if (reading.spec) description.details = details_of(*reading.spec);
+  if (description.kind == Kind::ControlNet) describe_controlnet(reading.sources, description);
+}
+
 }  // namespace
 
 std::string_view name_of(Kind kind) {
@@ -94,15 +112,33 @@ std::vector<PartSummary> summarize_by_prefix(const formats::StoredTensors& tenso
   return std::move(tally).finish();
 }
 
+std::vector<Detail> details_of(const ModelSpec& spec) {
+  std::vector<Detail> details;
+  if (spec.unet.inpaints()) details.push_back({"inpainting", "yes: the UNet takes a mask"});
+  if (spec.unet.guidance_features > 0)
+    details.push_back({"guidance", "an input of the UNet, so there is no negative pass"});
+  if (spec.unet.takes_aesthetic_score)
+    details.push_back({"refiner", "yes: give it to --refiner, or draw over a picture"});
+  if (spec.preset_steps)
+    details.push_back({"preset_steps", fmt::format("{}, from the model's name", *spec.preset_steps)});
+  if (spec.noise.value.zero_terminal_snr)
+    details.push_back({"zero_terminal_snr", "yes, from " + spec.noise.reason.source});
+  if (!spec.vae.up.empty() && !spec.vae.has_encoder())
+    details.push_back({"vae_encoder", "none that works: text to image only"});
+  return details;
+}
+
 Description describe(const Files& files, const std::string& path, const Overrides& overrides) {
   const Reading reading = read_model(files, path, overrides);
-  return {.kind = reading.identity.kind,
-          .format = files.kind(path) == Files::Kind::Folder ? "diffusers" : "safetensors",
-          .family = reading.identity.label,
-          .parts = summarize(reading),
-          .metadata = reading.sources.main ? reading.sources.main->metadata : formats::Metadata(),
-          .spec = reading.spec,
-          .problem = reading.verdict.problem()};
+  Description description{.kind = reading.identity.kind,
+                          .format = files.kind(path) == Files::Kind::Folder ? "diffusers" : "safetensors",
+                          .family = reading.identity.label,
+                          .parts = summarize(reading),
+                          .metadata = reading.sources.main ? reading.sources.main->metadata : formats::Metadata(),
+                          .spec = reading.spec,
+                          .problem = reading.verdict.problem()};
+  add_details(reading, description);
+  return description;
 }
 
 }  // namespace sfumato::checkpoint

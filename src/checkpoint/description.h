@@ -55,7 +55,10 @@ struct Description {
 /// For tensors that have their canonical names, which start with their part's.
 std::vector<PartSummary> summarize_by_prefix(const formats::StoredTensors& tensors);
 
-/// Fails only if the files cannot be read: missing, truncated, or not safetensors.
+/// What sets a model apart from the plain ones of its family.
+std::vector<Detail> details_of(const ModelSpec& spec);
+
+/// Fails only if the files cannot be read: missing, truncated, or not of tensors.
 Description describe(const Files& files, const std::string& path, const Overrides& overrides = {});
 
 }  // namespace sfumato::checkpoint

@@ -33,6 +33,11 @@ constexpr std::optional<Family> family_with_context(int64_t width) {
 
 constexpr bool is_xl(Family family) { return family == Family::Sdxl || family == Family::Refiner; }
 
+/// Whether it has "text_encoder" (0) or "text_encoder_2" (1). The refiner has only SDXL's second.
+constexpr bool has_text_encoder(Family family, int index) {
+  return index == 0 ? family != Family::Refiner : is_xl(family);
+}
+
 constexpr int64_t kTurboSize = 512;
 
 constexpr int64_t sd2_native_size(Prediction prediction) { return prediction == Prediction::Velocity ? 768 : 512; }

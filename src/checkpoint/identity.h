@@ -18,10 +18,13 @@ struct Identity {
   std::optional<Family> family;
 };
 
-/// Refuses, by name, whatever is not a text-to-image model of a known family.
+/// Refuses, by name, whatever is not a model of a known family.
 Identity identify(const Sources& sources, Verdict& verdict);
 
-/// With its article, to follow "is": "a LoRA". For archives that hold no whole model.
+/// Of a UNet, or of a ControlNet's copy of one.
+Family family_of(const Part& unet, bool has_two_text_encoders = false);
+
+/// With its article, to follow "is": "a LoRA".
 std::string_view describe_fragment(const formats::Archive& archive);
 
 }  // namespace sfumato::checkpoint

@@ -59,8 +59,10 @@ void spell_original_path(Speller& speller, bool is_down) {
     }
     if (!resampler.ends_with(".op")) {
       spell_original_resnet(speller, format("{}.resnets.{}", canonical, layer), block + ".0");
-      if (!resampler.ends_with(".1.conv"))
-        speller.rename({{format("{}.attentions.{}", canonical, layer), block + ".1"}});
+      // A converter that was written for SD 1.5 leaves diffusers' names on the transformers that it did not expect.
+      const std::string transformer = format("{}.attentions.{}", canonical, layer);
+      if (!resampler.ends_with(".1.conv") && !speller.has_module(transformer))
+        speller.rename({{transformer, block + ".1"}});
       ++layer;
     }
     if (resampler.empty()) continue;
@@ -86,37 +88,58 @@ void spell_original_unet(Speller& speller) {
   spell_original_path(speller, false);
 }
 
-void spell_original_decoder(Speller& speller) {
+void spell_original_controlnet(Speller& speller) {
+  spell_original_unet(speller);
+  speller.rename({{"controlnet_mid_block", "middle_block_out.0"}});
+  for (int64_t index = 0; index < kMaxListLength; ++index) {
+    speller.rename({{format("controlnet_down_blocks.{}", index), format("zero_convs.{}.0", index)}});
+  }
+  // The hint's convolutions alternate with activations in one list.
+  const auto hint = [](int64_t index) { return format("input_hint_block.{}", 2 * index); };
+  int64_t last = kMaxListLength;
+  while (last > 1 && !speller.has_module(hint(last))) --last;
+  speller.rename({{"controlnet_cond_embedding.conv_in", hint(0)}, {"controlnet_cond_embedding.conv_out", hint(last)}});
+  for (int64_t index = 1; index < last; ++index) {
+    speller.rename({{format("controlnet_cond_embedding.blocks.{}", index - 1), hint(index)}});
+  }
+}
+
+/// The encoder, whose way is "down", or the decoder, whose way is "up".
+void spell_original_vae_half(Speller& speller, const std::string& half, const std::string& way) {
   const auto resnet = [&](const std::string& canonical, const std::string& stored) {
     const bool is_renamed = !speller.has_module(stored + ".conv_shortcut");
     speller.rename(canonical, stored, {{"conv_shortcut", is_renamed ? "nin_shortcut" : "conv_shortcut"}});
   };
-  speller.rename(
-      {{"decoder.conv_norm_out", "decoder.norm_out"}, {"decoder.mid_block.attentions.0", "decoder.mid.attn_1"}});
-  resnet("decoder.mid_block.resnets.0", "decoder.mid.block_1");
-  resnet("decoder.mid_block.resnets.1", "decoder.mid.block_2");
-  // Its levels are numbered from the largest image, against the order in which they run.
-  int64_t level = 0;
-  for (int64_t number = kMaxListLength - 1; number >= 0; --number) {
-    const std::string stored = format("decoder.up.{}", number);
-    if (level == 0 && !speller.has_module(stored)) continue;
-    const std::string canonical = format("decoder.up_blocks.{}", level++);
-    speller.rename(canonical, stored, {{"resnets", "block"}, {"upsamplers.0", "upsample"}});
+  speller.rename(half, half, {{"conv_norm_out", "norm_out"}, {"mid_block.attentions.0", "mid.attn_1"}});
+  resnet(half + ".mid_block.resnets.0", half + ".mid.block_1");
+  resnet(half + ".mid_block.resnets.1", half + ".mid.block_2");
+
+  const auto level = [&](int64_t number) { return format("{}.{}.{}", half, way, number); };
+  int64_t last = kMaxListLength - 1;
+  while (last > 0 && !speller.has_module(level(last))) --last;
+  for (int64_t at = 0; at <= last; ++at) {
+    // Levels are numbered from the largest image, which is against the order in which the decoder's run.
+    const std::string stored = level(way == "up" ? last - at : at);
+    const std::string canonical = format("{}.{}_blocks.{}", half, way, at);
+    speller.rename(canonical, stored, {{"resnets", "block"}, {way + "samplers.0", way + "sample"}});
     for (int64_t index = 0; speller.has_module(format("{}.block.{}", stored, index)); ++index) {
       resnet(format("{}.resnets.{}", canonical, index), format("{}.block.{}", stored, index));
     }
   }
 }
 
-/// Converters mix the three spellings of the VAE's attention, so each child is looked up on its own.
-void spell_vae_attention(Speller& speller, bool is_original) {
+void spell_vae_half(Speller& speller, const std::string& half, const std::string& way) {
+  const bool is_original = speller.has_module(format("{}.{}", half, way));
+  if (is_original) spell_original_vae_half(speller, half, way);
+
+  // Converters mix the three spellings of the attention, so each child is looked up on its own.
   constexpr std::array<std::array<const char*, 3>, 5> kChildren{{{"group_norm", "group_norm", "norm"},
                                                                  {"to_q", "query", "q"},
                                                                  {"to_k", "key", "k"},
                                                                  {"to_v", "value", "v"},
                                                                  {"to_out.0", "proj_attn", "proj_out"}}};
-  const std::string canonical = "decoder.mid_block.attentions.0.";
-  const std::string stored = is_original ? "decoder.mid.attn_1." : canonical;
+  const std::string canonical = half + ".mid_block.attentions.0.";
+  const std::string stored = is_original ? half + ".mid.attn_1." : canonical;
   for (const auto& spellings : kChildren) {
     const char* used = is_original ? spellings.back() : spellings.front();
     for (const char* spelling : spellings) used = speller.has_module(stored + spelling) ? spelling : used;
@@ -202,13 +225,25 @@ std::optional<Naming> find_unet(const StoredTensors& tensors) {
   return std::nullopt;
 }
 
+std::optional<Naming> find_controlnet(const StoredTensors& tensors) {
+  for (const char* prefix : {"control_model.", "controlnet.", ""}) {
+    Speller speller{tensors, Naming(prefix)};
+    if (speller.has_module("input_hint_block")) {
+      spell_original_controlnet(speller);
+    } else if (!speller.has_module("controlnet_cond_embedding")) {
+      continue;
+    }
+    return std::move(speller.naming);
+  }
+  return std::nullopt;
+}
+
 std::optional<Naming> find_vae(const StoredTensors& tensors) {
   for (const char* prefix : {"first_stage_model.", "vae.", ""}) {
     Speller speller{tensors, Naming(prefix)};
-    const bool is_original = speller.has_module("decoder.up");
-    if (!is_original && !speller.has_module("decoder.up_blocks")) continue;
-    if (is_original) spell_original_decoder(speller);
-    spell_vae_attention(speller, is_original);
+    if (!speller.has_module("decoder.up") && !speller.has_module("decoder.up_blocks")) continue;
+    spell_vae_half(speller, "encoder", "down");
+    spell_vae_half(speller, "decoder", "up");
     return std::move(speller.naming);
   }
   return std::nullopt;

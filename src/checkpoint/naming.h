@@ -19,6 +19,10 @@ bool has_prefix(const auto& map, std::string_view prefix) {
 /// No list of levels, layers or blocks is longer.
 constexpr int64_t kMaxListLength = 128;
 
+/// Tensors whose presence says how a model is sampled.
+constexpr std::string_view kVelocityMarker = "v_pred";
+constexpr std::string_view kZeroSnrMarker = "ztsnr";
+
 /// What a file calls a tensor or module, and how it holds it.
 struct Alias {
   /// OpenCLIP stacks its query, key and value projections in one tensor, and transposes its last projection.
@@ -47,6 +51,7 @@ class Naming {
 
 // Each finds a part under any prefix and spelling in use.
 std::optional<Naming> find_unet(const formats::StoredTensors& tensors);
+std::optional<Naming> find_controlnet(const formats::StoredTensors& tensors);
 std::optional<Naming> find_vae(const formats::StoredTensors& tensors);
 /// The first or second encoder of a single file.
 std::optional<Naming> find_text_encoder(const formats::StoredTensors& tensors, int index);

@@ -99,7 +99,9 @@ void PartReader::take_norm(const std::string& module, int64_t width) {
 void PartReader::refuse_leftovers(std::string_view module) {
   const std::string prefix = module.empty() ? naming_.prefix() : naming_(module).name + ".";
   for (const auto& [name, tensor] : archive_.tensors) {
-    if (!name.starts_with(prefix) || taken_.contains(name)) continue;
+    // A bare UNet has its markers beside its weights.
+    if (!name.starts_with(prefix) || taken_.contains(name) || name == kVelocityMarker || name == kZeroSnrMarker)
+      continue;
     return verdict_.refuse(
         "{}: tensor {} has no place in a Stable Diffusion {}, so this is a variant that is not supported yet. Use the "
         "model that it was made from.",

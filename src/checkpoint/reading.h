@@ -19,6 +19,8 @@ struct Reading {
   std::optional<ModelSpec> spec;
   std::shared_ptr<TensorViews> tensors = std::make_shared<TensorViews>();
   Verdict verdict;
+  /// On the VAE's encoder, without which the model still draws.
+  Verdict encoder_verdict;
 };
 
 Reading read_model(const Files& files, const std::string& path, const Overrides& overrides);

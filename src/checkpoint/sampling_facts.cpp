@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 
 #include "checkpoint/facts.h"
+#include "checkpoint/model_name.h"
 #include "formats/json.h"
 
 namespace sfumato::checkpoint {
@@ -15,10 +15,15 @@ std::string metadata(const Sources& sources, std::string_view key) {
 
 Reason metadata_reason(std::string_view key) { return {Evidence::Metadata, fmt::format("the metadata {}", key)}; }
 
+Reason marker_reason(std::string_view tensor) {
+  return {Evidence::Marker, fmt::format("the marker tensor {}", tensor)};
+}
+
 /// SD-Turbo is the one SD 2 model that was saved by SDXL's code.
 std::optional<Reason> sd_turbo_marker(Family family, const Sources& sources) {
   const Part& encoder = sources.text_encoders[0];
-  if (family != Family::Sd2 || !encoder.found() || !encoder.naming->prefix().starts_with("conditioner.")) return {};
+  if (family != Family::Sd2 || !encoder.found() || encoder.archive != sources.main) return {};
+  if (!encoder.naming->prefix().starts_with("conditioner.")) return {};
   return Reason{Evidence::Marker, "SD-Turbo's names for the text encoder"};
 }
 
@@ -35,24 +40,54 @@ Fact<Prediction> stated_prediction(const Config& config, std::string_view key, V
   return {prediction.value_or(Prediction::Epsilon), config.reason()};
 }
 
-Fact<Prediction> decide_prediction(Family family, const Sources& sources, const Overrides& overrides,
-                                   Verdict& verdict) {
+/// What the UNet's own file says, or its sidecar.
+std::optional<Fact<Prediction>> declared_prediction(const Sources& sources, Verdict& verdict) {
   constexpr std::string_view kScaling = "model.params.denoiser_config.params.scaling_config.target";
-  if (overrides.prediction) return {*overrides.prediction, {Evidence::Flag, "--prediction"}};
-  if (sources.scheduler.exists()) return stated_prediction(sources.scheduler, "prediction_type", verdict);
   if (sources.sidecar.has("model.params")) {
     return stated_prediction(sources.sidecar,
                              sources.sidecar.has(kScaling) ? kScaling : "model.params.parameterization", verdict);
   }
-  if (sources.main->tensors.contains("v_pred")) {
-    return {Prediction::Velocity, {Evidence::Marker, "the marker tensor v_pred"}};
-  }
+  if (sources.main->tensors.contains(kVelocityMarker)) return {{Prediction::Velocity, marker_reason(kVelocityMarker)}};
   for (const char* key : {"modelspec.prediction_type", "modelspec.predict_key"}) {
-    if (const auto prediction = prediction_named(metadata(sources, key))) return {*prediction, metadata_reason(key)};
+    if (const auto prediction = prediction_named(metadata(sources, key))) return {{*prediction, metadata_reason(key)}};
   }
+  constexpr std::string_view kTrained = "ss_v_parameterization";
+  if (metadata(sources, kTrained) == "True") return {{Prediction::Velocity, metadata_reason(kTrained)}};
+  return std::nullopt;
+}
+
+Fact<Prediction> decide_prediction(const ModelSpec& spec, Family family, const Sources& sources,
+                                   const Overrides& overrides, Verdict& verdict) {
+  if (overrides.prediction) return {*overrides.prediction, {Evidence::Flag, "--prediction"}};
+  if (spec.preset.value == Preset::Lightning && mentions(base_name(sources.unet_path), "x0")) {
+    verdict.refuse(
+        "{} is, by its name, the Lightning model that predicts the image itself (x0), which is not supported yet. Use "
+        "the one for 2, 4 or 8 steps.",
+        sources.unet_path);
+  }
+  // A folder's scheduler is its own UNet's, so one that is given separately speaks first.
+  if (!sources.scheduler.exists() || sources.unet_is_replaced()) {
+    if (const auto declared = declared_prediction(sources, verdict)) return *declared;
+  }
+  if (sources.scheduler.exists()) return stated_prediction(sources.scheduler, "prediction_type", verdict);
   if (const auto marker = sd_turbo_marker(family, sources)) return {Prediction::Epsilon, *marker};
-  if (family != Family::Sd2) return {Prediction::Epsilon};
+  if (family != Family::Sd2 || spec.unet.inpaints()) return {Prediction::Epsilon};
   return {Prediction::Epsilon, {Evidence::ProbePending, "a guess, until the UNet is probed before drawing"}};
+}
+
+/// Nothing if no source speaks of it.
+std::optional<Fact<bool>> decide_zero_snr(Prediction prediction, const Sources& sources, const Overrides& overrides) {
+  if (overrides.zero_terminal_snr) return {{*overrides.zero_terminal_snr, {Evidence::Flag, "--zero-terminal-snr"}}};
+  for (const auto& [config, key] : {std::pair{&sources.scheduler, "rescale_betas_zero_snr"},
+                                    {&sources.sidecar, "model.params.rescale_betas_zero_snr"}}) {
+    if (config->flag(key).value_or(false)) return {{true, config->reason()}};
+  }
+  if (sources.main->tensors.contains(kZeroSnrMarker)) return {{true, marker_reason(kZeroSnrMarker)}};
+  // Trainers also switch it on for models that predict noise, which are nonetheless sampled without it.
+  constexpr std::string_view kTrained = "ss_zero_terminal_snr";
+  if (prediction == Prediction::Velocity && metadata(sources, kTrained) == "True")
+    return {{true, metadata_reason(kTrained)}};
+  return std::nullopt;
 }
 
 Fact<NoiseSchedule> decide_noise(const Sources& sources, Verdict& verdict) {
@@ -60,7 +95,7 @@ Fact<NoiseSchedule> decide_noise(const Sources& sources, Verdict& verdict) {
   if (const Config& config = sources.scheduler; config.exists()) {
     const std::string name = config.text("_class_name").value_or("");
     if (name.starts_with("EDM") || name.starts_with("FlowMatch")) config.refuse("_class_name", verdict);
-    config.require({{"rescale_betas_zero_snr", "false"}, {"trained_betas", ""}}, verdict);
+    config.require({{"trained_betas", ""}}, verdict);
     const std::string curve = config.text("beta_schedule").value_or("linear");
     if (curve != "linear" && curve != "scaled_linear") config.refuse("beta_schedule", verdict);
     return {{curve == "linear" ? NoiseSchedule::Curve::Linear : NoiseSchedule::Curve::ScaledLinear,
@@ -146,26 +181,6 @@ SchedulerSpec read_scheduler(const Config& config, Family family) {
   return spec;
 }
 
-/// As a word of its own, in any letter case: "sd_xl_turbo_1.0" and "dreamshaperXL_v21TurboDPMSDE", not "turbofan".
-bool mentions_turbo(std::string_view text) {
-  constexpr std::string_view kWord = "turbo";
-  for (; text.size() >= kWord.size(); text.remove_prefix(1)) {
-    const auto lower = [](unsigned char c) { return std::tolower(c); };
-    const bool goes_on =
-        text.size() > kWord.size() && std::islower(static_cast<unsigned char>(text[kWord.size()])) != 0;
-    if (!goes_on && std::ranges::equal(text.substr(0, kWord.size()), kWord, {}, lower)) return true;
-  }
-  return false;
-}
-
-/// The file's or folder's own name or, in the Hugging Face cache, its repository's.
-std::string_view model_name(std::string_view path) {
-  const std::string_view name = base_name(path);
-  const size_t repository = path.rfind("models--");
-  if (mentions_turbo(name) || repository == std::string_view::npos) return name;
-  return path.substr(repository, path.find_first_of("/\\", repository) - repository);
-}
-
 std::optional<int64_t> configured_size(const ModelSpec& spec, const Config& unet) {
   std::optional<int64_t> cells = unet.integer(unet.has("sample_size.0") ? "sample_size.0" : "sample_size");
   if (!cells || spec.vae.up.empty()) return std::nullopt;
@@ -177,21 +192,41 @@ std::optional<int64_t> configured_size(const ModelSpec& spec, const Config& unet
   return *cells * spec.vae.factor();
 }
 
-Fact<Preset> decide_preset(const ModelSpec& spec, Family family, const Sources& sources, const Overrides& overrides) {
-  if (overrides.preset) return {*overrides.preset, {Evidence::Flag, "--preset"}};
-  if (mentions_turbo(base_name(sources.index.text("_name_or_path").value_or("")))) {
-    return {Preset::Turbo, sources.index.reason()};
+std::optional<Preset> preset_named(std::string_view text) {
+  for (const Preset preset : {Preset::Turbo, Preset::Lightning, Preset::Lcm}) {
+    if (mentions(text, name_of(preset))) return preset;
+  }
+  return std::nullopt;
+}
+
+/// What a folder's index and scheduler say of the UNet that came with them.
+std::optional<Fact<Preset>> configured_preset(const ModelSpec& spec, Family family, const Sources& sources) {
+  if (sources.unet_is_replaced()) return std::nullopt;
+  if (const auto preset = preset_named(base_name(sources.index.text("_name_or_path").value_or("")))) {
+    return {{*preset, sources.index.reason()}};
   }
   // No other SDXL model is meant for 512 pixels and trailing steps.
   if (family == Family::Sdxl && spec.scheduler && spec.scheduler->timestep_spacing == "trailing" &&
       configured_size(spec, sources.unet.config) == 512) {
-    return {Preset::Turbo, sources.scheduler.reason()};
+    return {{Preset::Turbo, sources.scheduler.reason()}};
   }
+  return std::nullopt;
+}
+
+Fact<Preset> decide_preset(const ModelSpec& spec, Family family, const Sources& sources, const Overrides& overrides) {
+  if (overrides.preset) return {*overrides.preset, {Evidence::Flag, "--preset"}};
+  if (spec.unet.guidance_features > 0)
+    return {Preset::Lcm, {Evidence::Marker, "the UNet's input for the guidance scale"}};
+  if (const auto preset = configured_preset(spec, family, sources)) return *preset;
   if (const auto marker = sd_turbo_marker(family, sources)) return {Preset::Turbo, *marker};
   for (const char* key : {"modelspec.architecture", "modelspec.title"}) {
-    if (mentions_turbo(metadata(sources, key))) return {Preset::Turbo, metadata_reason(key)};
+    if (const auto preset = preset_named(metadata(sources, key))) return {*preset, metadata_reason(key)};
   }
-  if (mentions_turbo(model_name(sources.path))) return {Preset::Turbo, {Evidence::FileName, "the model's name"}};
+  for (const std::string_view name : names_in(sources.unet_path)) {
+    if (const auto preset = preset_named(name)) return {*preset, {Evidence::FileName, "the model's name"}};
+  }
+  // Models of every preset may come with this scheduler, but no other model does.
+  if (spec.scheduler && spec.scheduler->class_name == "LCMScheduler") return {Preset::Lcm, sources.scheduler.reason()};
   return {Preset::None};
 }
 
@@ -222,12 +257,19 @@ Fact<int64_t> decide_native_size(const ModelSpec& spec, Family family, const Sou
 void decide_sampling(ModelSpec& spec, Family family, const Sources& sources, const Overrides& overrides,
                      Verdict& verdict) {
   spec.noise = decide_noise(sources, verdict);
-  spec.prediction = decide_prediction(family, sources, overrides, verdict);
   if (sources.scheduler.exists()) spec.scheduler = read_scheduler(sources.scheduler, family);
   spec.preset = decide_preset(spec, family, sources, overrides);
+  if (spec.preset.value == Preset::Lightning || spec.preset.value == Preset::Lcm) {
+    spec.preset_steps = steps_in(base_name(sources.unet_path));
+  }
+  spec.prediction = decide_prediction(spec, family, sources, overrides, verdict);
+  if (const auto zero_snr = decide_zero_snr(spec.prediction.value, sources, overrides)) {
+    spec.noise.value.zero_terminal_snr = zero_snr->value;
+    spec.noise.reason = zero_snr->reason;
+  }
   spec.native_size = decide_native_size(spec, family, sources);
 
-  spec.zero_negative = {is_xl(family)};
+  spec.zero_negative = {family == Family::Sdxl};
   if (const auto zeros = sources.index.flag("force_zeros_for_empty_prompt"); zeros && is_xl(family)) {
     spec.zero_negative = {*zeros, sources.index.reason()};
   }

@@ -59,6 +59,7 @@ Part make_part(ArchivePtr archive, Config config, auto find) {
 }
 
 Config read_sidecar(const Files& files, const std::string& path) {
+  if (!is_file(files, path)) return {};
   const std::string_view name = base_name(path);
   const std::string stem = path.substr(0, path.size() - name.size() + std::min(name.rfind('.'), name.size()));
   for (const char* ending : {".yaml", ".yml"}) {
@@ -74,13 +75,18 @@ Config read_tokenizer(const Files& files, const std::string& folder) {
 }
 
 bool is_pipeline_folder(const Files& files, const std::string& path) {
+  if (files.kind(path) != Files::Kind::Folder) return false;
   return is_file(files, join(path, "model_index.json")) || files.kind(join(path, "unet")) == Files::Kind::Folder;
 }
 
-Sources pipeline_sources(const Files& files, const std::string& folder, bool with_vae) {
-  Sources sources{.path = folder, .is_pipeline_folder = true};
-  const auto weights = [&](const char* name) {
-    ArchivePtr archive = read_weights(files, join(folder, name));
+Config read_scheduler(const Files& files, const std::string& folder) {
+  return read_config(files, join(folder, "scheduler/scheduler_config.json"));
+}
+
+Sources pipeline_sources(const Files& files, const std::string& folder, const Overrides& overrides) {
+  Sources sources{.path = folder, .unet_path = folder, .is_pipeline_folder = true};
+  const auto weights = [&](const char* name, const std::string& replacement) {
+    ArchivePtr archive = replacement.empty() ? read_weights(files, join(folder, name)) : nullptr;
     if (archive) sources.subfolders.emplace_back(name, archive);
     return archive;
   };
@@ -88,16 +94,21 @@ Sources pipeline_sources(const Files& files, const std::string& folder, bool wit
 
   sources.index = read_config(files, join(folder, "model_index.json"));
   if (sources.index.has("transformer")) return sources;  // Its class says more than a fault in its weights would.
-  sources.scheduler = read_config(files, join(folder, "scheduler/scheduler_config.json"));
-  sources.unet = make_part(weights("unet"), config("unet"), find_unet);
+  sources.scheduler = read_scheduler(files, folder);
+  sources.unet = make_part(weights("unet", overrides.unet), config("unet"), find_unet);
   sources.main = sources.unet.archive;
-  for (size_t index = 0; index < kTextEncoderNames.size(); ++index) {
+  for (int index = 0; index < std::ssize(kTextEncoderNames); ++index) {
     const char* name = kTextEncoderNames[index];
-    sources.text_encoders[index] = make_part(weights(name), config(name), find_bare_text_encoder);
+    sources.text_encoders[index] =
+        make_part(weights(name, text_encoder_path(overrides, index)), config(name), find_bare_text_encoder);
     sources.tokenizers[index] = read_tokenizer(files, join(folder, index == 0 ? "tokenizer" : "tokenizer_2"));
   }
-  sources.vae = make_part(with_vae ? weights("vae") : nullptr, config("vae"), find_vae);
+  sources.vae = make_part(weights("vae", overrides.vae), config("vae"), find_vae);
   return sources;
+}
+
+Config config_beside(const Files& files, const std::string& file) {
+  return read_config(files, file.substr(0, file.size() - base_name(file).size()) + "config.json");
 }
 
 /// One archive: a single file, or a component's weights together with their config.
@@ -114,10 +125,53 @@ std::pair<ArchivePtr, Config> read_single(const Files& files, const std::string&
            path);
     case Files::Kind::File: break;
   }
+  // Under any other name, a file may merely share a folder with a config.
   const std::string_view name = base_name(path);
   const bool is_component = name.starts_with(kWeightStems[0]);
-  return {read_archive(files, path),
-          is_component ? read_config(files, path.substr(0, path.size() - name.size()) + "config.json") : Config()};
+  return {read_archive(files, path), is_component ? config_beside(files, path) : Config()};
+}
+
+Sources single_sources(const Files& files, const std::string& path) {
+  const auto [archive, config] = read_single(files, path);
+  Sources sources{.path = path, .unet_path = path, .main = archive, .sidecar = read_sidecar(files, path)};
+  sources.unet = make_part(archive, {}, find_unet);
+  sources.controlnet = make_part(archive, {}, find_controlnet);
+  (sources.unet.found() ? sources.unet : sources.controlnet).config = config;
+  sources.vae = make_part(archive, {}, find_vae);
+  for (int index = 0; index < std::ssize(sources.text_encoders); ++index) {
+    sources.text_encoders[index] =
+        make_part(archive, {}, [&](const auto& tensors) { return find_text_encoder(tensors, index); });
+  }
+  return sources;
+}
+
+/// From a file, the component's own folder, or the subfolder `name` of a pipeline's.
+Part find_part(const Files& files, const std::string& path, const char* name, auto find) {
+  auto [archive, config] = read_single(files, is_pipeline_folder(files, path) ? join(path, name) : path);
+  return make_part(std::move(archive), std::move(config), find);
+}
+
+/// What says how a UNet is sampled comes with it, as far as it has any.
+void replace_unet(Sources& sources, const Files& files, const std::string& path) {
+  sources.unet_path = path;
+  sources.unet = find_part(files, path, "unet", find_unet);
+  sources.main = sources.unet.archive;
+  sources.sidecar = read_sidecar(files, path);
+  if (Config scheduler = read_scheduler(files, path); scheduler.exists()) sources.scheduler = std::move(scheduler);
+}
+
+Part find_text_encoder_source(const Files& files, const std::string& path, int index) {
+  Part part = find_part(files, path, kTextEncoderNames[index], [&](const auto& tensors) {
+    std::optional<Naming> naming = find_text_encoder(tensors, index);
+    return naming ? naming : find_bare_text_encoder(tensors);
+  });
+  const std::string_view name = base_name(path);
+  if (is_file(files, path) && (name.starts_with("model.") || name.starts_with("pytorch_model."))) {
+    part.config = config_beside(files, path);
+  }
+  // A whole CLIP's config is about both of its towers.
+  if (part.config.text("model_type") != "clip_text_model") part.config = {};
+  return part;
 }
 
 }  // namespace
@@ -149,28 +203,21 @@ ArchivePtr read_weights(const Files& files, const std::string& folder) {
   return pointer ? read_archive(files, *pointer) : nullptr;
 }
 
-Sources find_sources(const Files& files, const std::string& path, bool with_vae) {
-  const Files::Kind kind = files.kind(path);
-  if (kind == Files::Kind::Folder && is_pipeline_folder(files, path)) return pipeline_sources(files, path, with_vae);
+const std::string& text_encoder_path(const Overrides& overrides, int index) {
+  return index == 0 ? overrides.text_encoder : overrides.text_encoder_2;
+}
 
-  Sources sources{.path = path};
-  Config config;
-  std::tie(sources.main, config) = read_single(files, path);
-  sources.unet = make_part(sources.main, {}, find_unet);
-  if (sources.unet.found()) sources.unet.config = std::move(config);
-  sources.vae = make_part(sources.main, {}, find_vae);
+Sources find_sources(const Files& files, const std::string& path, const Overrides& overrides) {
+  Sources sources =
+      is_pipeline_folder(files, path) ? pipeline_sources(files, path, overrides) : single_sources(files, path);
+  if (!overrides.unet.empty()) replace_unet(sources, files, overrides.unet);
   for (int index = 0; index < std::ssize(sources.text_encoders); ++index) {
-    sources.text_encoders[index] =
-        make_part(sources.main, {}, [&](const auto& tensors) { return find_text_encoder(tensors, index); });
+    const std::string& given = text_encoder_path(overrides, index);
+    if (!given.empty()) sources.text_encoders[index] = find_text_encoder_source(files, given, index);
   }
-  if (kind == Files::Kind::File) sources.sidecar = read_sidecar(files, path);
   return sources;
 }
 
-Part find_vae_source(const Files& files, const std::string& path) {
-  const bool is_pipeline = files.kind(path) == Files::Kind::Folder && is_pipeline_folder(files, path);
-  auto [archive, config] = read_single(files, is_pipeline ? join(path, "vae") : path);
-  return make_part(std::move(archive), std::move(config), find_vae);
-}
+Part find_vae_source(const Files& files, const std::string& path) { return find_part(files, path, "vae", find_vae); }
 
 }  // namespace sfumato::checkpoint

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "checkpoint/checkpoint.h"
 #include "checkpoint/config.h"
 #include "checkpoint/files.h"
 #include "checkpoint/naming.h"
@@ -15,6 +16,10 @@
 namespace sfumato::checkpoint {
 
 constexpr std::array<const char*, 2> kTextEncoderNames{"text_encoder", "text_encoder_2"};
+constexpr std::array<const char*, 2> kTextEncoderFlags{"--text-encoder", "--text-encoder-2"};
+
+/// Empty unless that encoder is given separately.
+const std::string& text_encoder_path(const Overrides& overrides, int index);
 
 /// Where one component's tensors and settings are.
 struct Part {
@@ -30,8 +35,10 @@ struct Part {
 /// All that a path offers, sorted into parts but not yet checked. From here on, a single file and a folder look alike.
 struct Sources {
   std::string path;
+  /// The same, unless the UNet was given separately.
+  std::string unet_path;
   bool is_pipeline_folder = false;
-  /// Where markers and metadata are: the single file, or the folder's UNet. May be null for a folder.
+  /// Where markers and metadata are: the file that has the UNet, or should. May be null for a folder.
   std::shared_ptr<const formats::Archive> main;
   /// A folder's weights, by subfolder.
   std::vector<std::pair<std::string, std::shared_ptr<const formats::Archive>>> subfolders;
@@ -39,15 +46,19 @@ struct Sources {
   Part unet;
   Part vae;
   std::array<Part, 2> text_encoders;
+  Part controlnet;
 
   std::array<Config, 2> tokenizers;
   Config index;
   Config scheduler;
   Config sidecar;
+
+  bool unet_is_replaced() const { return unet_path != path; }
 };
 
-/// `path` is a file, a pipeline's folder, or one component's folder. Unless `with_vae`, a folder's VAE is left closed.
-Sources find_sources(const Files& files, const std::string& path, bool with_vae = true);
+/// `path` is a file, a pipeline's folder, or one component's folder, and so is each part that `overrides` names. Those
+/// take the places of the model's own, which are left closed; but the VAE's place is only left empty.
+Sources find_sources(const Files& files, const std::string& path, const Overrides& overrides = {});
 /// The VAE alone, from any of the same.
 Part find_vae_source(const Files& files, const std::string& path);
 

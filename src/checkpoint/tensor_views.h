@@ -20,6 +20,7 @@ class TensorViews final : public TensorSource {
   };
 
   void add(std::string name, View view) { views_[std::move(name)] = std::move(view); }
+  void add_all(TensorViews&& others) { views_.merge(others.views_); }
 
   const TensorInfo* find(std::string_view name) const override;
   void read(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const override;

@@ -16,9 +16,10 @@ class Verdict {
   void refuse(fmt::format_string<Args...> format, Args&&... args) {
     if (problem_.empty()) problem_ = fmt::format(format, std::forward<Args>(args)...);
   }
-  /// `what` follows "is": "an inpainting model".
+  /// `what` follows "is": "an unCLIP model".
   void unsupported(std::string_view path, std::string_view what) {
-    refuse("{} is {}, which is not supported yet. Use an SD 1.x, SD 2.x or SDXL base text-to-image model.", path, what);
+    refuse("{} is {}, which is not supported yet. Use an SD 1.x, SD 2.x or SDXL text-to-image or inpainting model.",
+           path, what);
   }
 
   const std::string& problem() const { return problem_; }

@@ -165,8 +165,10 @@ std::string to_json(const target::Target& target) {
 }
 
 std::optional<std::string_view> differing_component(checkpoint::ModelSpec a, checkpoint::ModelSpec b) {
-  // The host applies these.
   for (checkpoint::ModelSpec* model : {&a, &b}) {
+    // Text to image needs no encoder, so its kernels are missed only when they are wanted.
+    model->vae.down = {};
+    // The host applies these.
     model->vae.latent_scale = {};
     for (checkpoint::TextEncoderSpec& encoder : model->text_encoders) encoder.pad_token = {};
   }

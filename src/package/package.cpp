@@ -1,6 +1,7 @@
 #include "package/package.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -95,11 +96,15 @@ void Package::check(const StoredFile& file, Workers& workers) const {
 
 checkpoint::Checkpoint Package::model(const checkpoint::Overrides& overrides) const {
   using checkpoint::Evidence;
-  if (!overrides.vae.empty()) {
+  for (const auto& [flag, part, path] : {std::tuple{"--vae", "VAE", &overrides.vae},
+                                         {"--unet", "UNet", &overrides.unet},
+                                         {"--text-encoder", "text encoder", &overrides.text_encoder},
+                                         {"--text-encoder-2", "text encoder", &overrides.text_encoder_2}}) {
+    if (path->empty()) continue;
     fail(Fault::Input,
-         "--vae cannot replace the VAE inside {0}. Build a package with that --vae, or give the checkpoint itself: "
-         "-m CHECKPOINT --vae {1} --package {0}.",
-         folder_, overrides.vae);
+         "{0} cannot replace the {1} inside {2}. Build a package with that {0}, or give the checkpoint itself: "
+         "-m CHECKPOINT {0} {3} --package {2}.",
+         flag, part, folder_, *path);
   }
   checkpoint::ModelSpec spec = manifest_.model;
   if (overrides.prediction) {
@@ -110,10 +115,21 @@ checkpoint::Checkpoint Package::model(const checkpoint::Overrides& overrides) co
   }
   if (overrides.preset) spec.preset = {*overrides.preset, {Evidence::Flag, "--preset"}};
   if (overrides.preset == checkpoint::Preset::Turbo) spec.native_size = {checkpoint::kTurboSize, spec.preset.reason};
+  if (overrides.zero_terminal_snr) {
+    spec.noise.value.zero_terminal_snr = *overrides.zero_terminal_snr;
+    spec.noise.reason = {Evidence::Flag, "--zero-terminal-snr"};
+  }
 
   auto views = std::make_shared<checkpoint::TensorViews>();
   for (auto& [name, tensor] : tensors_of(*this)) views->add(name, {std::move(tensor), name});
-  return {std::move(spec), std::move(views)};
+  checkpoint::Checkpoint model{std::move(spec), std::move(views)};
+  if (!model.spec.vae.has_encoder()) {
+    model.encoder_problem = fmt::format(
+        "the package {} has no VAE encoder, which drawing over a picture needs. Build it again from a checkpoint that "
+        "has one.",
+        folder_);
+  }
+  return model;
 }
 
 checkpoint::Description Package::describe() const {
@@ -121,7 +137,8 @@ checkpoint::Description Package::describe() const {
           .format = "package",
           .family = manifest_.model.family,
           .parts = checkpoint::summarize_by_prefix(tensors_of(*this)),
-          .spec = manifest_.model};
+          .spec = manifest_.model,
+          .details = checkpoint::details_of(manifest_.model)};
 }
 
 void Package::check_serves(const checkpoint::ModelSpec& model, const std::string& name) const {

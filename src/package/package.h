@@ -26,7 +26,7 @@ class Package {
   /// Reads it all, and also fails if any byte has changed.
   void check(const StoredFile& file, Workers& workers) const;
 
-  /// The model that it holds. That has its VAE for good, so `overrides` may not name another.
+  /// The model that it holds. That has its parts for good, so `overrides` may not name others.
   checkpoint::Checkpoint model(const checkpoint::Overrides& overrides = {}) const;
   /// As for any other model.
   checkpoint::Description describe() const;

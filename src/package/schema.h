@@ -147,6 +147,7 @@ void fields(checkpoint::VaeSpec& vae, const auto& field) {
   field("up", vae.up);
   field("norm_groups", vae.norm_groups);
   field("latent_scale", vae.latent_scale);
+  field("down", vae.down);
   field("is_tiny", vae.is_tiny);
 }
 

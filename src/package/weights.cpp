@@ -5,23 +5,9 @@
 #include <set>
 
 #include "base/error.h"
-#include "pipeline/graphs.h"
 
 namespace sfumato::package {
 namespace {
-
-std::set<std::string> tensors_read(const checkpoint::Checkpoint& model) {
-  const Shape latent{1, 8, 8, model.spec.vae.latent_channels};
-  const int64_t tokens = model.spec.text_encoders.front().tokens;
-  std::set<std::string> names;
-  // A larger clip skip only leaves layers out.
-  for (const graph::Graph& graph :
-       {pipeline::text_graph(model, 1), pipeline::denoiser_graph("denoiser", model, latent, tokens, false),
-        pipeline::decoder_graph(model, latent)}) {
-    for (const graph::Node& node : graph.nodes) names.insert(node.recipe.tensors.begin(), node.recipe.tensors.end());
-  }
-  return names;
-}
 
 /// Vectors are always held as f32.
 bool is_vector(const TensorInfo& info) { return info.dims.size() < 2; }
@@ -55,7 +41,7 @@ void copy_tensor(const TensorSource& source, const std::string& name, DType to, 
 
 std::optional<DType> sole_weight_type(const checkpoint::Checkpoint& model) {
   std::set<DType> types;
-  for (const std::string& name : tensors_read(model)) {
+  for (const std::string& name : model.tensors->names()) {
     const TensorInfo& info = model.tensors->info(name);
     if (is_vector(info)) continue;
     types.insert(size_of(info.dtype) == 1 ? DType::F16 : (info.dtype == DType::F64 ? DType::F32 : info.dtype));
@@ -65,7 +51,7 @@ std::optional<DType> sole_weight_type(const checkpoint::Checkpoint& model) {
 
 void write_weights(const checkpoint::Checkpoint& model, DType held, const formats::Sink& sink) {
   std::vector<formats::TensorToWrite> tensors;
-  for (const std::string& name : tensors_read(model)) {
+  for (const std::string& name : model.tensors->names()) {
     TensorInfo info = model.tensors->info(name);
     if (!is_vector(info) && size_of(held) < size_of(info.dtype)) info.dtype = held;
     tensors.push_back({name, info, [&model, name, to = info.dtype](const formats::Sink& out) {

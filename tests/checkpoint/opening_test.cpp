@@ -14,6 +14,7 @@ using Architecture = CheckpointTest;
 using Spelling = CheckpointTest;
 using Folder = CheckpointTest;
 using Facts = CheckpointTest;
+using Parts = CheckpointTest;
 
 template <typename T>
 void expect_fact(const Fact<T>& fact, std::type_identity_t<T> value, Evidence evidence) {
@@ -31,12 +32,11 @@ std::string outline(const std::vector<UNetLevel>& levels) {
   return text;
 }
 
-/// Compares each tensor that drawing needs with the one that a seeded folder has under its canonical name.
+/// Compares each tensor with the one that a seeded folder has under its canonical name.
 void expect_weights_of(std::string_view model, const Checkpoint& checkpoint) {
   for (const auto& [path, file] : seeded::folder_weights(model)) {
     for (const formats::TensorToWrite& tensor : file.tensors) {
       const std::string part = path.substr(0, path.find('/'));
-      if (part == "vae" && (tensor.name.starts_with("encoder.") || tensor.name.starts_with("quant_conv."))) continue;
       const std::string name = part + "." + tensor.name.substr(tensor.name.starts_with("text_model.") ? 11 : 0);
       ASSERT_NE(checkpoint.tensors->find(name), nullptr) << name;
       std::vector<std::byte> expected;
@@ -109,6 +109,49 @@ TEST_F(Architecture, OfADistilledModelWithNoMiddleAndGapsInItsNumbers) {
   EXPECT_TRUE(spec.unet.middle.empty());
 }
 
+int64_t million_parameters_in_unet(const Checkpoint& checkpoint) {
+  int64_t total = 0;
+  for (const std::string& name : checkpoint.tensors->names()) {
+    if (name.starts_with("unet.")) total += element_count(checkpoint.tensors->info(name).dims);
+  }
+  return total / 1'000'000;
+}
+
+TEST_F(Architecture, OfPrunedModelsIsTheSameInAFileAndAFolder) {
+  const std::string xl_top = "320/0/0 320/0/0 320/0/0 | ";
+  const std::string sd1_up = "1280/1/8 1280/1/8 | 640/1/8 640/1/8 | 320/1/8 320/1/8 | ";
+  for (const auto& [model, middle, up, millions] :
+       {std::tuple{"sdxl-ssd-1b", "1280/0/0 | ",
+                   "1280/4/20 1280/4/20 1280/10/20 | 640/2/10 640/1/10 640/1/10 | " + xl_top, 1331},
+        {"sdxl-vega", "1280/0/0 | ", "1280/2/20 1280/2/20 1280/2/20 | 640/1/10 640/1/10 640/1/10 | " + xl_top, 745},
+        {"sd15-bk-sdm", "1280/1/8 1280/0/0 | ", "1280/0/0 1280/0/0 | " + sd1_up, 579},
+        {"sd15-tiny", "| ", sd1_up, 323}}) {
+    files_.add_folder(model, model);
+    for (const Checkpoint& checkpoint : {open_file(single_file(model)), open(files_, model)}) {
+      EXPECT_EQ(outline({checkpoint.spec.unet.middle}), middle);
+      EXPECT_EQ(outline(checkpoint.spec.unet.up), up);
+      EXPECT_EQ(million_parameters_in_unet(checkpoint), millions);
+    }
+  }
+}
+
+TEST_F(Architecture, OfTheRefiner) {
+  for (const char* model : {"small-sdxl-refiner", "sdxl-refiner"}) {
+    files_.add_folder(model, model);
+    for (const ModelSpec& spec : {open_file(single_file(model)).spec, open(files_, model).spec}) {
+      ASSERT_EQ(spec.text_encoders.size(), 1);
+      const TextEncoderSpec& text = spec.text_encoders[0];
+      EXPECT_THAT(std::tuple(spec.family, spec.unet.takes_aesthetic_score, spec.zero_negative.value, text.name,
+                             text.pad_token.value, text.layers - text.context_layers, spec.vae.latent_scale.value),
+                  FieldsAre("sdxl-refiner", true, false, "text_encoder_2", 0, 1, 0.13025));
+    }
+  }
+}
+
+TEST_F(Spelling, AConvertersMixOfNamesGivesTheFoldersTensors) {
+  expect_weights_of("small-sd1-tiny", open_file(single_file("small-sd1-tiny")));
+}
+
 TEST_F(Spelling, OriginalNamesGiveTheFoldersTensors) {
   expect_weights_of("small-sdxl", open_file(single_file("small-sdxl")));
 }
@@ -147,6 +190,7 @@ TEST_F(Spelling, DiffusersNamesInASingleFile) {
   }
   rename_tensors(file, "decoder.mid_block.attentions.0.to_v", "decoder.mid_block.attentions.0.value");
   rename_tensors(file, "decoder.mid_block.attentions.0.to_out.0", "decoder.mid_block.attentions.0.proj_attn");
+  rename_tensors(file, "encoder.mid_block.attentions.0.to_q", "encoder.mid_block.attentions.0.query");
   expect_weights_of("small-odd", open_file(file));
 }
 
@@ -292,6 +336,130 @@ TEST_F(Facts, TurboIsKnownByNameMetadataOrLayout) {
   expect_fact(open(files_, "f", {.preset = Preset::Turbo}).spec.native_size, 512, Evidence::Flag);
   files_.set("f/unet/config.json", "sample_size", "64");
   expect_fact(open(files_, "f").spec.preset, Preset::Turbo, Evidence::Config);
+}
+
+TEST_F(Facts, LightningAndLcmAreKnownByName) {
+  for (const auto& [path, preset, steps] :
+       {std::tuple{"sdxl_lightning_8step.safetensors", Preset::Lightning, 8},
+        {"juggernautXL_v9Rdphoto2Lightning.safetensors", Preset::Lightning, 0},
+        {"RealVis Lightning 6 Steps.safetensors", Preset::Lightning, 6},
+        {"hub/models--ByteDance--SDXL-Lightning/snapshots/c9/m.safetensors", Preset::Lightning, 0},
+        {"dreamshaper_8LCM.safetensors", Preset::Lcm, 0},
+        {"lcm-2000steps.safetensors", Preset::Lcm, 0},
+        {"photonLcm_4-step.safetensors", Preset::Lcm, 4},
+        {"pixelCMYK_4step.safetensors", Preset::None, 0},
+        {"lcm/lightningbolt.safetensors", Preset::None, 0}}) {
+    files_.add(path, single_file("small-odd"));
+    const ModelSpec spec = open(files_, path).spec;
+    EXPECT_THAT(std::tuple(spec.preset.value, spec.preset_steps.value_or(0)), FieldsAre(preset, steps)) << path;
+  }
+  files_.add("sdxl_lightning_1step_x0.safetensors", single_file("small-odd"));
+  expect_refused("sdxl_lightning_1step_x0.safetensors", "predicts the image itself (x0)");
+}
+
+TEST_F(Facts, LightningAndLcmAreKnownByMetadataOrLayout) {
+  seeded::TensorFile file = single_file("small-sdxl");
+  file.metadata["modelspec.title"] = "SDXL-Lightning";
+  expect_fact(open_file(file).spec.preset, Preset::Lightning, Evidence::Metadata);
+
+  const ModelSpec lcm = open_file(single_file("small-sd1-lcm")).spec;
+  expect_fact(lcm.preset, Preset::Lcm, Evidence::Marker);
+  EXPECT_EQ(lcm.unet.guidance_features, 16);
+
+  files_.add_folder("f", "small-odd");
+  files_.set("f/scheduler/scheduler_config.json", "_class_name", "\"LCMScheduler\"");
+  expect_fact(open(files_, "f").spec.preset, Preset::Lcm, Evidence::Config);
+}
+
+TEST_F(Facts, ZeroTerminalSnrComesFromAnySource) {
+  const auto expect_zero_snr = [](const Checkpoint& checkpoint, bool value, Evidence evidence) {
+    const Fact<NoiseSchedule>& noise = checkpoint.spec.noise;
+    expect_fact<bool>({noise.value.zero_terminal_snr, noise.reason}, value, evidence);
+  };
+  seeded::TensorFile file = single_file("small-odd");
+  file.metadata["ss_zero_terminal_snr"] = "True";
+  expect_zero_snr(open_file(file), false, Evidence::Convention);
+  expect_zero_snr(open_file(file, {.zero_terminal_snr = true}), true, Evidence::Flag);
+  file.metadata["ss_v_parameterization"] = "True";
+  expect_zero_snr(open_file(file), true, Evidence::Metadata);
+  add_zeros(file, "ztsnr", {0});
+  expect_zero_snr(open_file(file), true, Evidence::Marker);
+  expect_zero_snr(open_file(file, {.zero_terminal_snr = false}), false, Evidence::Flag);
+  files_.add_yaml("dir/m.yaml", {{"model.params.rescale_betas_zero_snr", "True"}});
+  expect_zero_snr(open_file(file), true, Evidence::Sidecar);
+
+  files_.add_folder("f", "small-odd");
+  files_.set("f/scheduler/scheduler_config.json", "rescale_betas_zero_snr", "true");
+  expect_zero_snr(open(files_, "f"), true, Evidence::Config);
+}
+
+TEST_F(Parts, AModelWithoutASoundEncoderOpensAndSaysWhatItLacks) {
+  EXPECT_THAT(open_file(single_file("small-odd")).spec.vae.down,
+              ElementsAre(ElementsAre(24), ElementsAre(24), ElementsAre(40), ElementsAre(56)));
+  for (const auto& [piece, message] :
+       {std::pair{"first_stage_model.encoder.", "dir/m.safetensors has no VAE encoder"},
+        {"encoder.down.1.downsample.conv.bias", "encoder.down.1.downsample.conv.bias\" is missing"}}) {
+    seeded::TensorFile file = single_file("small-odd");
+    remove_tensors(file, piece);
+    const Checkpoint checkpoint = open_file(file);
+    EXPECT_THAT([&] { checkpoint.require_encoder(); }, Fails(Fault::Input, message));
+    EXPECT_EQ(checkpoint.tensors->find("vae.quant_conv.weight"), nullptr);
+    EXPECT_THAT(describe(files_, kPath).details, ElementsAre(FieldsAre("vae_encoder", testing::StartsWith("none"))));
+  }
+}
+
+TEST_F(Parts, MayAllBeGivenSeparately) {
+  files_.add_folder("f", "small-sdxl");
+  files_.add("whole", single_file("small-sdxl"));
+  files_.add("other", single_file("small-sdxl", {.seed = 1}));
+  for (const auto& [name, prefix] : {std::pair{"unet", "model.diffusion_model."},
+                                     {"clip_l", "conditioner.embedders.0.transformer."},
+                                     {"clip_g", "conditioner.embedders.1.model."},
+                                     {"vae", "first_stage_model."}}) {
+    seeded::TensorFile file = single_file("small-sdxl");
+    std::erase_if(file.tensors, [&](const auto& tensor) { return !tensor.name.starts_with(prefix); });
+    rename_tensors(file, prefix, "");
+    files_.add(name, file);
+  }
+  const auto from = [](const char* unet, const char* first, const char* second, const char* vae) {
+    return Overrides{.vae = vae, .unet = unet, .text_encoder = first, .text_encoder_2 = second};
+  };
+  expect_weights_of("small-sdxl", open(files_, "", from("unet", "clip_l", "clip_g", "vae")));
+  expect_weights_of("small-sdxl", open(files_, "other", from("whole", "f", "whole", "f")));
+  expect_weights_of("small-sdxl", open(files_, "other",
+                                       from("f/unet", "f/text_encoder", "f/text_encoder_2/model.safetensors", "vae")));
+
+  expect_refused("", "unet has no text encoder. Use a full checkpoint, or give one with --text-encoder",
+                 {.unet = "unet"});
+  expect_refused("whole", "the wrong way round", from("", "clip_g", "clip_l", ""));
+  expect_refused("whole", "--unet: vae is a VAE, not a Stable Diffusion UNet", {.unet = "vae"});
+  expect_refused("f", "--unet: clip_l is a text encoder", {.unet = "clip_l"});
+  expect_refused("whole", "--text-encoder-2: vae is a VAE", {.text_encoder_2 = "vae"});
+  files_.add("sd1", single_file("small-sd1"));
+  expect_refused("sd1", "--text-encoder-2 does not apply", {.text_encoder_2 = "clip_g"});
+  expect_refused("sd1", "takes a context of width 32, but its text encoders give 64", {.text_encoder = "clip_g"});
+}
+
+TEST_F(Parts, AUNetBringsItsOwnFactsToAFolder) {
+  const std::string weights = "unet/diffusion_pytorch_model.safetensors";
+  seeded::TensorFile unet = seeded::folder_weights("small-sdxl").at(weights);
+  files_.add_folder("turbo", "small-sdxl");
+  files_.add_text("turbo/" + weights, "never fetched, and so never opened");
+  files_.add("sdxl_lightning_2step_unet.safetensors", unet);
+  const ModelSpec lightning = open(files_, "turbo", {.unet = "sdxl_lightning_2step_unet.safetensors"}).spec;
+  expect_fact(lightning.preset, Preset::Lightning, Evidence::FileName);
+  expect_fact(lightning.prediction, Prediction::Epsilon, Evidence::Config);
+
+  for (const char* marker : {"v_pred", "ztsnr"}) add_zeros(unet, marker, {0});
+  files_.add("marked", unet);
+  const ModelSpec marked = open(files_, "turbo", {.unet = "marked"}).spec;
+  expect_fact(marked.preset, Preset::None, Evidence::Convention);
+  expect_fact(marked.prediction, Prediction::Velocity, Evidence::Marker);
+  EXPECT_TRUE(marked.noise.value.zero_terminal_snr);
+
+  files_.add_folder("eps", "small-sd2");
+  files_.add_folder("v", "small-sd2-v");
+  expect_fact(open(files_, "eps", {.unet = "v"}).spec.prediction, Prediction::Velocity, Evidence::Config);
 }
 
 TEST_F(Facts, AnotherVaeReplacesTheModelsOwn) {

@@ -1,5 +1,6 @@
 // Against the tensor lists and configs of published models, where a copy of them is beside the checkout.
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -42,6 +43,10 @@ class Published : public CheckpointTest {
     return lines;
   }
 
+  static int64_t count(const TensorSource& tensors, std::string_view prefix) {
+    return std::ranges::count_if(tensors.names(), [&](const std::string& name) { return name.starts_with(prefix); });
+  }
+
   void add_with_published_configs(const std::string& model) {
     files_.add_folder(model, model);
     for (const auto& entry : std::filesystem::recursive_directory_iterator(kData / "configs" / model)) {
@@ -75,9 +80,7 @@ TEST_F(Published, FilesWithEmaWeightsOrAShortTextEncoderOpen) {
 
 TEST_F(Published, OtherFilesAreRefusedByName) {
   for (const auto& [list, prefix, message, family] :
-       {std::tuple{"UNET-v1-Inpainting", kUNet.c_str(), "an inpainting model", "sd1"},
-        {"UNET-v2-Inpainting", kUNet.c_str(), "an inpainting model", "sd2"},
-        {"UNET-v1-Pix2Pix", kUNet.c_str(), "InstructPix2Pix", "sd1"},
+       {std::tuple{"UNET-v1-Pix2Pix", kUNet.c_str(), "InstructPix2Pix", "sd1"},
         {"UNET-v2-Depth", kUNet.c_str(), "depth-to-image", "sd2"},
         {"ControlNet-v1-SD", "control_model.", "is a ControlNet", "sd1"},
         {"ControlNet-v1-SD", "", "is a ControlNet", "sd1"},
@@ -86,10 +89,50 @@ TEST_F(Published, OtherFilesAreRefusedByName) {
         {"LoRA-v1A-CLIP", "", "is a LoRA", ""}}) {
     EXPECT_EQ(expect_refused(listed({{list, prefix}}), message).family, family) << list;
   }
-  const Description refiner = expect_refused(
-      listed({{"UNET-XL-Refiner", kUNet}, kVae, {"CLIP-XL-SD", "conditioner.embedders.0.model."}}), "the SDXL refiner");
-  EXPECT_EQ(refiner.family, "sdxl-refiner");
-  EXPECT_EQ(refiner.parts.at(0).parameters, 2'259'526'660);
+}
+
+TEST_F(Published, InpaintingModelsOpenWithEveryTensor) {
+  const auto sd1 = listed({{"UNET-v1-Inpainting", kUNet}, kVae, kClipL});
+  const auto sd2 = listed({{"UNET-v2-Inpainting", kUNet}, kVae, {"CLIP-v2-SD", "cond_stage_model.model."}});
+  EXPECT_EQ(outline(seeded::single_file("sd15-inpaint")), outline(sd1));
+  for (const auto& [file, family] : {std::pair{&sd1, "sd1"}, {&sd2, "sd2"}}) {
+    const Checkpoint model = open_file(*file);
+    EXPECT_THAT(std::tuple(model.spec.family, model.spec.unet.inpaints(), model.spec.needs_probe(),
+                           model.spec.native_size.value, count(*model.tensors, "unet."), count(*model.tensors, "vae.")),
+                testing::FieldsAre(family, true, false, 512, 686, 248));
+  }
+  add_with_published_configs("sd15-inpaint");
+  EXPECT_TRUE(open(files_, "sd15-inpaint").spec.unet.inpaints());
+  EXPECT_THAT(describe(files_, kPath).details, testing::ElementsAre(testing::Field(&Detail::name, "inpainting")));
+}
+
+TEST_F(Published, TheRefinerOpensWithEveryTensor) {
+  const auto file = listed({{"UNET-XL-Refiner", kUNet}, kVae, {"CLIP-XL-SD", "conditioner.embedders.0.model."}});
+  EXPECT_EQ(outline(seeded::single_file("sdxl-refiner")), outline(file));
+  add_with_published_configs("sdxl-refiner");
+  for (const Checkpoint& model : {open_file(file), open(files_, "sdxl-refiner")}) {
+    const UNetSpec& unet = model.spec.unet;
+    EXPECT_THAT(std::tuple(model.spec.family, unet.pooled_width, unet.size_features, unet.middle.at(0).depth,
+                           unet.middle.at(0).heads, model.spec.native_size.value, count(*model.tensors, "unet."),
+                           count(*model.tensors, "text_encoder_2.")),
+                testing::FieldsAre("sdxl-refiner", 1280, 1280, 4, 24, 1024, 1220, 517));
+  }
+  const Description description = describe(files_, kPath);
+  EXPECT_EQ(description.parts.at(0).parameters, 2'259'526'660);
+  EXPECT_EQ(description.parts.at(1).name, "text_encoder_2");
+}
+
+TEST_F(Published, TheControlNetOpensWithEveryTensor) {
+  EXPECT_EQ(outline(seeded::single_file("sd15-controlnet")), outline(listed({{"ControlNet-v1-SD", "control_model."}})));
+  const ModelSpec model = open_file(listed({{"UNET-v1-Inpainting", kUNet}, kVae, kClipL})).spec;
+  for (const Lists& lists : {Lists{{"ControlNet-v1-SD", "control_model."}}, Lists{{"ControlNet-v1-SD", ""}},
+                             // The first to be published came inside a whole model.
+                             Lists{{"ControlNet-v1-SD", "control_model."}, {"UNET-v1-SD", kUNet}, kVae, kClipL}}) {
+    files_.add("control", listed(lists));
+    const ControlNet control = open_controlnet(files_, "control", model);
+    EXPECT_EQ(count(*control.tensors, "controlnet."), 340);
+    EXPECT_EQ(control.spec.copy.middle.at(0).heads, 8);
+  }
 }
 
 TEST_F(Published, ConfigsAreHonoured) {

@@ -129,20 +129,22 @@ TEST_F(Refusal, OfAWrongVae) {
 }
 
 TEST_F(Refusal, OfVariantsByName) {
-  for (const auto& [channels, name] :
-       {std::pair{9, "an inpainting model"}, {8, "InstructPix2Pix"}, {5, "depth-to-image"}, {7, "x4 upscaler"}}) {
+  for (const auto& [channels, name] : {std::pair{8, "InstructPix2Pix"},
+                                       {6, "takes 6 channels and returns 4"},
+                                       {5, "depth-to-image"},
+                                       {7, "x4 upscaler"}}) {
     seeded::TensorFile file = single_file("small-sd1");
     replace_tensor(file, kUNet + "input_blocks.0.0.weight", {64, channels, 3, 3});
     EXPECT_EQ(expect_refused(file, name).family, "sd1");
   }
-  for (const auto& [marker, name] : {std::pair{"ztsnr", "zero-terminal-SNR"},
-                                     {"edm_vpred.sigma_max", "CosXL"},
-                                     {"edm_mean", "Playground 2.5"},
-                                     {"model.diffusion_model.time_embedding.cond_proj.weight", "(LCM)"}}) {
+  for (const auto& [marker, name] : {std::pair{"edm_vpred.sigma_max", "CosXL"}, {"edm_mean", "Playground 2.5"}}) {
     seeded::TensorFile file = single_file("small-sdxl");
     add_zeros(file, marker, {0});
     EXPECT_EQ(expect_refused(file, name).spec.value().family, "sdxl");
   }
+  seeded::TensorFile sdxs = single_file("small-sd2");
+  replace_tensor(sdxs, kUNet + "input_blocks.1.1.transformer_blocks.0.attn1.to_k.weight", {64, 128});
+  expect_refused(sdxs, "is an SDXS model");
 }
 
 TEST_F(Refusal, OfOtherArchitecturesByName) {
@@ -164,7 +166,6 @@ TEST_F(Refusal, OfSettingsThatChangeTheMathematics) {
                                          {"vae/config.json", "shift_factor", "0.06"},
                                          {"text_encoder/config.json", "hidden_act", "\"relu\""},
                                          {"tokenizer/special_tokens_map.json", "pad_token", "\"<pad>\""},
-                                         {"scheduler/scheduler_config.json", "rescale_betas_zero_snr", "true"},
                                          {"scheduler/scheduler_config.json", "prediction_type", "\"sample\""},
                                          {"scheduler/scheduler_config.json", "beta_schedule", "\"squaredcos_cap_v2\""},
                                          {"scheduler/scheduler_config.json", "_class_name", "\"EDMEulerScheduler\""}}) {
@@ -201,6 +202,9 @@ TEST_F(Inspection, SaysWhatAFileThatIsNoModelIs) {
   expect_kind(zeros({{"clip_g", {2, 1280}}, {"clip_l", {2, 768}}}), "embedding", Kind::Embedding, "sdxl");
   expect_kind(zeros({{"classifier.weight", {10, 10}}}), "has no Stable Diffusion UNet", Kind::Unknown, "");
   expect_kind({}, "has no Stable Diffusion UNet", Kind::Unknown, "");
+  expect_kind(zeros({{"string_to_param.*", {3, 768}}, {"string_to_token.*", {}}}), "to --embedding", Kind::Embedding,
+              "sd1");
+  expect_kind(zeros({{"concept_embeds", {17, 768}}}), "is a safety checker", Kind::SafetyChecker, "");
   const auto parts = seeded::folder_weights("small-sd1");
   expect_kind(parts.at("vae/diffusion_pytorch_model.safetensors"), "and this file to --vae", Kind::Vae, "");
   expect_kind(parts.at("text_encoder/model.safetensors"), "is a text encoder", Kind::TextEncoder, "");
