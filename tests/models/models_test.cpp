@@ -1,4 +1,4 @@
-// The references come from tests/oracle/small_models.py.
+// The references come from tests/oracle/small_models.py and variants.py.
 
 #include <gtest/gtest.h>
 
@@ -9,11 +9,13 @@
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/tensor_views.h"
 #include "graph/interpreter.h"
+#include "models/controlnet.h"
 #include "models/features.h"
 #include "models/text_encoder.h"
 #include "models/unet.h"
 #include "models/vae.h"
 #include "os/file.h"
+#include "support/references.h"
 #include "support/seeded_files.h"
 
 namespace sfumato::models {
@@ -30,6 +32,12 @@ Checkpoint open_file(seeded::TensorFile file) {
   test::SeededFiles files;
   files.add("model", std::move(file));
   return checkpoint::open(files, "model");
+}
+
+checkpoint::ControlNet open_controlnet_for(const Checkpoint& model, const std::string& name) {
+  test::SeededFiles files;
+  files.add(name, seeded::single_file(name));
+  return checkpoint::open_controlnet(files, name, model.spec);
 }
 
 float distance(const Floats& a, const Floats& b) {
@@ -60,19 +68,29 @@ struct Trial {
   }
 };
 
-NodeId add_unet(Trial& trial, const Checkpoint& model, Shape latent_shape, const Floats& latent, float timestep,
-                int64_t tokens, const Floats& context, const Floats& pooled = {}) {
-  const checkpoint::UNetSpec& spec = model.spec.unet;
+UNetInputs unet_inputs(Trial& trial, const checkpoint::UNetSpec& spec, Shape latent_shape, const Floats& latent,
+                       float timestep, int64_t tokens, const Floats& context, const Floats& pooled) {
   const int64_t n = latent_shape.batch;
   UNetInputs inputs{trial.input("latent", latent_shape, latent),
                     trial.input("time", {n, 1, 1, spec.time_features}, repeated(time_features(spec, timestep), n)),
                     trial.input("context", {n, 1, tokens, spec.context_width}, context)};
   if (spec.pooled_width > 0) {
-    const Floats size = size_features(spec, 8 * latent_shape.height, 8 * latent_shape.width);
+    const Floats size = size_features(spec, 8 * latent_shape.height, 8 * latent_shape.width, kNegativeAestheticScore);
     inputs.pooled = trial.input("pooled", {n, 1, 1, spec.pooled_width}, pooled);
     inputs.size_features = trial.input("size", {n, 1, 1, spec.size_features}, repeated(size, n));
   }
-  return unet(trial.builder, spec, *model.tensors, inputs);
+  if (spec.guidance_features > 0) {
+    inputs.guidance_features =
+        trial.input("guidance", {n, 1, 1, spec.guidance_features}, repeated(guidance_features(spec, 2.5), n));
+  }
+  return inputs;
+}
+
+NodeId add_unet(Trial& trial, const Checkpoint& model, Shape latent_shape, const Floats& latent, float timestep,
+                int64_t tokens, const Floats& context, const Floats& pooled = {}) {
+  const checkpoint::UNetSpec& spec = model.spec.unet;
+  return unet(trial.builder, spec, *model.tensors,
+              unet_inputs(trial, spec, latent_shape, latent, timestep, tokens, context, pooled));
 }
 
 class Oracle : public testing::TestWithParam<std::string> {
@@ -139,6 +157,75 @@ TEST_P(Oracle, VaeDecoder) {
 INSTANTIATE_TEST_SUITE_P(Small, Oracle, testing::Values("small-sd1", "small-sd2", "small-sdxl", "small-odd"),
                          [](const auto& info) { return info.param.substr(info.param.find('-') + 1); });
 
+UNetInputs inputs_from(const test::References& references, Trial& trial, const checkpoint::UNetSpec& spec) {
+  UNetInputs inputs = unet_inputs(trial, spec, references.shape("unet.latent"), references.floats("unet.latent"),
+                                  references.floats("unet.timestep")[0], 3, references.floats("unet.context"),
+                                  spec.pooled_width > 0 ? references.floats("unet.pooled") : Floats());
+  if (spec.inpaints()) {
+    const std::string name = "unet.mask_and_picture";
+    inputs.mask_and_picture = trial.input(name, references.shape(name), references.floats(name));
+  }
+  return inputs;
+}
+
+TEST(Variants, UNetsMatchDiffusers) {
+  for (const std::string name :
+       {"small-sd1-inpaint", "small-sd1-lcm", "small-sd1-tiny", "small-sdxl-refiner", "small-sdxl-ssd"}) {
+    const test::References references("models/" + name);
+    const Checkpoint model = open_file(seeded::single_file(name));
+    Trial trial;
+    const UNetInputs inputs = inputs_from(references, trial, model.spec.unet);
+    trial.builder.output("out", unet(trial.builder, model.spec.unet, *model.tensors, inputs));
+    EXPECT_LT(distance(trial.finish(model)["out"], references.floats("unet.output")), kTolerance) << name;
+  }
+}
+
+TEST(Variants, VaeEncodersMatchDiffusers) {
+  for (const std::string name : {"small-sd1", "small-odd"}) {
+    const test::References references("models/" + name + "-encoder");
+    const Checkpoint model = open_file(seeded::single_file(name));
+    Trial trial;
+    const NodeId image = trial.input("image", references.shape("image"), references.floats("image"));
+    trial.builder.output("out", vae_encoder(trial.builder, model.spec.vae, *model.tensors, image));
+    EXPECT_LT(distance(trial.finish(model)["out"], references.floats("moments")), kTolerance) << name;
+  }
+}
+
+TEST(Variants, ControlNetsSteerTheUNetAsInDiffusers) {
+  for (const auto& [name, steered] : {std::pair<std::string, std::string>{"small-sd1-controlnet", "small-sd1-inpaint"},
+                                      {"small-sdxl-controlnet", "small-sdxl"},
+                                      {"small-sdxl-controlnet-pruned", "small-sdxl-ssd"}}) {
+    const test::References references("models/" + name);
+    const Checkpoint model = open_file(seeded::single_file(steered));
+    const checkpoint::UNetSpec& spec = model.spec.unet;
+    const checkpoint::ControlNet control = open_controlnet_for(model, name);
+
+    const auto error_with = [&](const Floats& pixels) {
+      Trial first;
+      const NodeId hint = first.input("hint", references.shape("hint"), pixels);
+      const UNetInputs shared = inputs_from(references, first, spec);
+      for (int at = 0;
+           const NodeId residual : controlnet(first.builder, control.spec, *control.tensors, shared, hint)) {
+        first.builder.output(std::to_string(at++), residual);
+      }
+      graph::Tensors residuals = graph::interpret(std::move(first.builder).finish(), *control.tensors, first.inputs);
+
+      Trial second;
+      UNetInputs inputs = inputs_from(references, second, spec);
+      for (const Shape& shape : residual_shapes(spec, references.shape("unet.latent"))) {
+        const std::string key = std::to_string(inputs.residuals.size());
+        inputs.residuals.push_back(second.input(key, shape, residuals.at(key)));
+      }
+      second.builder.output("out", unet(second.builder, spec, *model.tensors, inputs));
+      return distance(second.finish(model)["out"], references.floats("unet.output"));
+    };
+    Floats hint = references.floats("hint");
+    EXPECT_LT(error_with(hint), kTolerance) << name;
+    std::ranges::reverse(hint);
+    EXPECT_GT(error_with(hint), 1000 * kTolerance) << name;
+  }
+}
+
 Floats run_probe(const Checkpoint& model, int64_t side = checkpoint::Probe::kLatentSide) {
   using checkpoint::Probe;
   Trial trial;
@@ -191,11 +278,13 @@ int64_t gigaflops(Trial& trial, NodeId output) {
 TEST(FullSize, GraphsDoThePublishedArchitecturesWork) {
   const Checkpoint sd15 = open_file(seeded::single_file("sd15"));
   const Checkpoint sdxl = open_file(seeded::single_file("sdxl"));
-  Trial small, large, decode;
+  Trial small, large, decode, encode;
   EXPECT_EQ(gigaflops(small, add_unet(small, sd15, {1, 64, 64, 4}, {}, 0, 77, {})), 803);
   EXPECT_EQ(gigaflops(large, add_unet(large, sdxl, {1, 128, 128, 4}, {}, 0, 77, {})), 6761);
   const NodeId latent = decode.input("latent", {1, 64, 64, 4}, {});
   EXPECT_EQ(gigaflops(decode, vae_decoder(decode.builder, sd15.spec.vae, *sd15.tensors, latent)), 2515);
+  const NodeId image = encode.input("image", {1, 512, 512, 3}, {});
+  EXPECT_EQ(gigaflops(encode, vae_encoder(encode.builder, sd15.spec.vae, *sd15.tensors, image)), 1117);
 }
 
 }  // namespace
