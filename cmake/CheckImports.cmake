@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 # The clock is the profiler's. The fd_ calls are how libc++ says why it aborts.
-set(provided sfumato_host_fail clock_time_get fd_close fd_seek fd_write)
+set(provided clock_time_get fd_close fd_seek fd_write)
 
 execute_process(COMMAND ${NM} --undefined-only --just-symbol-name ${MODULE} OUTPUT_VARIABLE symbols
                 COMMAND_ERROR_IS_FATAL ANY)
@@ -12,6 +12,8 @@ if(NOT "sfumato_host_fail" IN_LIST imports)
   message(FATAL_ERROR "${MODULE} does not import sfumato_host_fail, so the core is not in it.")
 endif()
 list(REMOVE_ITEM imports ${provided})
+# The worker gives those of src/web/host.h.
+list(FILTER imports EXCLUDE REGEX "^sfumato_host_")
 if(imports)
   message(FATAL_ERROR "The core calls the operating system (${imports}). Have the host hand that in instead.")
 endif()

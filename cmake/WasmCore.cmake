@@ -22,3 +22,11 @@ target_link_libraries(core PRIVATE -Wl,--whole-archive ${core} -Wl,--no-whole-ar
 target_link_options(core PRIVATE -mexec-model=reactor -Wl,--export-dynamic)
 add_custom_command(TARGET core POST_BUILD VERBATIM
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DMODULE=$<TARGET_FILE:core> -P ${CMAKE_CURRENT_LIST_DIR}/CheckImports.cmake)
+
+# The module that pages run, with only what its entry points reach. The worker puts the stack pointer back after a
+# refusal. The stack goes first, so that overflowing it traps.
+add_executable(page_core ${CMAKE_CURRENT_LIST_DIR}/wasm_support.c)
+set_target_properties(page_core PROPERTIES SUFFIX .wasm LINKER_LANGUAGE CXX)
+target_link_libraries(page_core PRIVATE -Wl,--whole-archive sfumato_web -Wl,--no-whole-archive)
+target_link_options(page_core PRIVATE -mexec-model=reactor
+                    LINKER:--strip-all,--export=__stack_pointer,--stack-first,-z,stack-size=1048576)
