@@ -25,6 +25,7 @@ include(cmake/GpuTools.cmake)
 sfumato_add_layers(${SFUMATO_LAYERS})
 add_subdirectory(tools)
 include(cmake/Install.cmake)
+include(cmake/Web.cmake)
 
 if(SFUMATO_TESTS)
   enable_testing()

@@ -8,11 +8,12 @@ declare -A packages_for=(
            libcpp-httplib-dev libcurl4-openssl-dev libexif-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev
            libpng-dev libssl-dev libutf8proc-dev libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev
            glslang-dev libvulkan-dev libvulkan-volk-dev spirv-tools"
-  [test]="fish mesa-vulkan-drivers qemu-user vulkan-validationlayers zsh"
+  [test]="chromium chromium-driver fish mesa-vulkan-drivers nodejs qemu-user vulkan-validationlayers zsh"
   [gpu]=""
   [package]="dpkg-dev file"
-  [lint]="clang-format-19 clang-tidy-19 git python3-venv shellcheck"
+  [lint]="clang-format-19 clang-tidy-19 git node-typescript python3-venv shellcheck"
   [wasm]="libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-19-dev-wasm32 wasi-libc"
+  [web]="esbuild"
   [sanitize]="libclang-rt-19-dev"
   [python]="python3"
   [kit]="binutils git python3-pip"
