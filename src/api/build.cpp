@@ -12,6 +12,7 @@
 #include "api/engine.h"
 #include "api/model_files.h"
 #include "api/runner_files.h"
+#include "api/site.h"
 #include "api/tuning_records.h"
 #include "base/error.h"
 #include "compiler/peak.h"
@@ -49,12 +50,18 @@ void check_replaceable(const fs::path& folder) {
   if (old) {
     const Manifest& manifest = old->manifest();
     ours = {package::kManifestName, manifest.kernel_file.name};
-    for (const package::StoredFile& file : manifest.weight_files) ours.insert(file.name);
+    for (const package::StoredFile& file : manifest.weight_files) {
+      for (std::string& piece : file.pieces()) ours.insert(std::move(piece));
+    }
     ours.insert(manifest.other_files.begin(), manifest.other_files.end());
   }
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const std::string name = entry.path().filename().string();
-    if (ours.contains(name) && !entry.is_directory()) continue;
+    if (ours.contains(name)) {
+      // A site has a package in a subfolder for each further model.
+      if (entry.is_directory()) check_replaceable(entry.path());
+      continue;
+    }
     fail(Fault::Input, "--output {} holds {}, which is no part of a package. Move that away, or name a new folder.",
          folder.string(), name);
   }
@@ -101,20 +108,38 @@ std::vector<kernel::Kernel> kernels_for(const checkpoint::Checkpoint& model, con
 
 class Writer {
  public:
-  Writer(fs::path folder, const Listener& listener) : folder_(std::move(folder)), listener_(listener) {}
+  Writer(fs::path folder, const Listener& listener) : folder_(std::move(folder)), listener_(listener) {
+    // If this fails, the first write says why.
+    std::error_code ignored;
+    fs::create_directory(folder_, ignored);
+  }
 
-  package::StoredFile write(const std::string& name, const std::function<void(const formats::Sink&)>& produce) const {
-    os::AtomicFile file(folder_ / name);
+  package::StoredFile write(const std::string& name, const std::function<void(const formats::Sink&)>& produce,
+                            uint64_t shard_bytes = 0) const {
+    package::StoredFile stored{.name = name, .shard_bytes = shard_bytes};
     package::Checksum checksum;
-    uint64_t size = 0;
+    std::optional<os::AtomicFile> piece;
     produce([&](std::span<const std::byte> bytes) {
       listener_.check_cancelled();
-      file.write(bytes);
       checksum.add(bytes);
-      size += bytes.size();
+      while (!bytes.empty()) {
+        const uint64_t room = shard_bytes == 0 ? bytes.size() : shard_bytes - stored.bytes % shard_bytes;
+        const auto part = bytes.first(std::min<uint64_t>(room, bytes.size()));
+        const bool begins_piece = !piece || (shard_bytes != 0 && room == shard_bytes);
+        stored.bytes += part.size();
+        if (begins_piece && piece) piece->commit();
+        if (begins_piece) piece.emplace(folder_ / stored.pieces().back());
+        piece->write(part);
+        bytes = bytes.subspan(part.size());
+      }
     });
-    file.commit();
-    return {name, size, std::move(checksum).finish()};
+    if (piece) piece->commit();
+    stored.checksum = std::move(checksum).finish();
+    return stored;
+  }
+
+  void write_text(const std::string& name, const std::string& text) const {
+    os::write_atomically(folder_ / name, std::as_bytes(std::span(text)));
   }
 
   /// Keeps its permissions.
@@ -148,10 +173,41 @@ std::vector<kernel::Binary> compile(std::span<const kernel::Kernel> kernels, ker
   return binaries;
 }
 
+/// The page's files, if the target has a page and it is installed.
+std::vector<fs::path> page_for(const target::Target& target, bool has_more_models, const Listener& listener) {
+  if (target.architecture != target::Architecture::WebGpu) {
+    if (has_more_models) fail(Fault::Input, "--model repeats only for a site. Give one model, or --target webgpu.");
+    return {};
+  }
+  std::vector<fs::path> page = page_files();
+  if (!page.empty()) return page;
+  constexpr std::string_view kFix = "Run `make web` in its source folder, or install its Debian package";
+  if (has_more_models) fail(Fault::Environment, "this Sfumato has no web page, so it cannot make a site. {}.", kFix);
+  listener.tell(Message::Kind::Warning,
+                fmt::format("this Sfumato has no web page, so the package will not be a site. {}.", kFix));
+  return {};
+}
+
+/// Writes a model's kernels and weights, and adds them to its manifest.
+void write_contents(const checkpoint::Checkpoint& model, Manifest& manifest, const Writer& writer,
+                    const std::function<std::vector<kernel::Binary>(std::span<const kernel::Kernel>)>& compile_all,
+                    const Dump& dump, const Listener& listener) {
+  if (listener.progress) listener.progress({});
+  const std::vector<kernel::Kernel> kernels = kernels_for(model, manifest, dump);
+  const std::vector<kernel::Binary> binaries = compile_all(kernels);
+
+  listener.tell(Message::Kind::Note, fmt::format("Writing the weights of {}...", manifest.model_name));
+  manifest.kernel_file =
+      writer.write("kernels.safetensors", [&](const auto& sink) { package::write_kernels(kernels, binaries, sink); });
+  manifest.weight_files = {writer.write(
+      "weights.safetensors", [&](const auto& sink) { package::write_weights(model, manifest.weights, sink); },
+      manifest.target.architecture == target::Architecture::WebGpu ? kShardBytes : 0)};
+}
+
 }  // namespace
 
 Built build_package(const Options& options, const fs::path& folder, const Listener& listener,
-                    const Facilities& facilities) {
+                    const Facilities& facilities, std::span<const std::string> more_models) {
   const auto start = std::chrono::steady_clock::now();
   if (!facilities.open_compiler) fail(Fault::Input, "this program has no compiler. Build packages with `sfumato`.");
   os::ThreadPool pool(thread_count(options.device));
@@ -165,37 +221,51 @@ Built build_package(const Options& options, const fs::path& folder, const Listen
   const Dump dump = dump_into(options.dump, listener);
   const auto toolchain = facilities.open_compiler(manifest.target, workers, {.cache = kernel_cache(), .dump = dump});
   const std::vector<fs::path> runner = runner_files(manifest.target, listener);
+  const std::vector<fs::path> page = page_for(manifest.target, !more_models.empty(), listener);
   check_replaceable(folder);
   os::AtomicFolder staging(folder);
 
-  const Options found = facilities.locate(options, listener);
-  const checkpoint::Checkpoint model = open_model(found, workers);
-  manifest.model = model.spec;
-  manifest.model_name = model_name(options.model, found.model);
-  manifest.weights = options.weights ? *options.weights : weights_to_hold(model, manifest.precision, listener);
   if (options.use_tuning) {
     manifest.tuning_records = read_tuning_records(manifest.target.name, std::nullopt, listener).winners();
   }
 
-  if (listener.progress) listener.progress({});
-  const std::vector<kernel::Kernel> kernels = kernels_for(model, manifest, dump);
-  const std::vector<kernel::Binary> binaries = compile(kernels, *toolchain, workers, listener);
+  // All are opened first, so that a fault in the last is not found minutes later.
+  std::vector<checkpoint::Checkpoint> models;
+  std::vector<Manifest> manifests(1 + more_models.size(), manifest);
+  for (Manifest& each : manifests) {
+    Options named = options;
+    if (!models.empty()) named.model = more_models[models.size() - 1];
+    const Options found = facilities.locate(named, listener);
+    each.model = models.emplace_back(open_model(found, workers)).spec;
+    each.model_name = model_name(named.model, found.model);
+    each.weights = options.weights ? *options.weights : weights_to_hold(models.back(), each.precision, listener);
+  }
 
-  listener.tell(Message::Kind::Note, "Writing the weights...");
-  const Writer writer(staging.contents(), listener);
-  manifest.kernel_file =
-      writer.write("kernels.safetensors", [&](const auto& sink) { package::write_kernels(kernels, binaries, sink); });
-  manifest.weight_files = {writer.write(
-      "weights.safetensors", [&](const auto& sink) { package::write_weights(model, manifest.weights, sink); })};
-  for (const fs::path& file : runner) manifest.other_files.push_back(writer.copy(file));
-  const std::string text = package::write_manifest(manifest);
-  os::write_atomically(staging.contents() / package::kManifestName, std::as_bytes(std::span(text)));
+  const Writer root(staging.contents(), listener);
+  std::vector<std::string>& other_files = manifests.front().other_files;
+  for (const auto* files : {&runner, &page}) {
+    for (const fs::path& file : *files) other_files.push_back(root.copy(file));
+  }
+  if (!page.empty()) other_files.emplace_back(kSiteManifestName);
+  for (size_t index = 1; index < models.size(); ++index) other_files.push_back(subfolder_for(index));
+
+  const auto compile_all = [&](auto kernels) { return compile(kernels, *toolchain, workers, listener); };
+  for (size_t index = 0; index < models.size(); ++index) {
+    const Writer writer(staging.contents() / subfolder_for(index), listener);
+    write_contents(models[index], manifests[index], writer, compile_all, dump, listener);
+    writer.write_text(package::kManifestName, package::write_manifest(manifests[index]));
+  }
+  if (!page.empty()) root.write_text(kSiteManifestName, site_manifest(staging.contents(), manifests, listener));
 
   // Again, since that may have taken minutes.
   check_replaceable(folder);
   staging.commit();
-  return {folder, std::move(manifest), toolchain->counts().compiled, toolchain->counts().cached,
-          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+  return {folder,
+          std::move(manifests.front()),
+          toolchain->counts().compiled,
+          toolchain->counts().cached,
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+          !page.empty()};
 }
 
 }  // namespace sfumato::api

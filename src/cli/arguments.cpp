@@ -43,8 +43,9 @@ constexpr const char* kBuildExamples = R"(Examples:
   sfumato build -m model.safetensors --target cuda:sm_86 -o fox
   sfumato build -m model.safetensors --device vulkan -o fox
   fox/sfumato-run generate -p "a red fox" -W 768
+  sfumato build -m model.safetensors -m another.safetensors --target webgpu -o site
 
-The first needs no GPU. The second builds for all that the Vulkan GPU here can do.)";
+The first needs no GPU. The second builds for all that the Vulkan GPU here can do. The last makes a web site.)";
 
 constexpr const char* kTuneExamples = R"(Examples:
   sfumato tune -m model.safetensors --budget 10m
@@ -125,6 +126,8 @@ class Parser {
 
     add_command(Command::Build, "build", "Compile a model ahead of time into a package", kBuildExamples);
     add_model_flags();
+    site_models_ = command_->get_option("--model");
+    site_models_->description(site_models_->get_description() + ". With --target webgpu it repeats");
     command_->option_defaults()->group("Package");
     add_text("-o,--output", "DIR", result_.output, "A new folder, or a package to replace")->required();
     add_compiler_flags("The device to build for, which need not be here. Default: that of --device");
@@ -199,6 +202,13 @@ class Parser {
     }
     if (result_.command == Command::Build && result_.output.empty()) {
       fail(Fault::Input, "--output is empty. Name a folder for the package.");
+    }
+    if (result_.command == Command::Build && site_models_->count() > 1) {
+      const Words& models = site_models_->results();
+      options_.model = models.front();
+      result_.more_models.assign(models.begin() + 1, models.end());
+      if (std::ranges::count(models, "") > 0)
+        fail(Fault::Input, "a --model is empty. Give a file, a folder or a name.");
     }
     if (is_runner_ && result_.command != Command::Inspect) default_to_own_package();
     if (options_.model.empty()) options_.model = options_.package;
@@ -362,6 +372,7 @@ class Parser {
   }
 
   const bool is_runner_;
+  CLI::Option* site_models_ = nullptr;
   Arguments result_;
   api::Options& options_ = result_.options;
   api::Request& request_ = result_.request;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "api/types.h"
 
@@ -19,6 +20,8 @@ struct Arguments {
   std::string help;
   /// `options.model` is also the file to inspect.
   api::Options options;
+  /// For a site.
+  std::vector<std::string> more_models;
   api::Request request;
   bool picked_seed = false;
   std::string output;

@@ -54,9 +54,14 @@ class Commands {
   }
 
   void build() {
-    const api::Built built = api::build_package(arguments_.options, arguments_.output, listener(), facilities_);
+    const api::Built built =
+        api::build_package(arguments_.options, arguments_.output, listener(), facilities_, arguments_.more_models);
     if (arguments_.json) return print(as_json(built));
     console_.say(summary_of(built));
+    if (!built.is_site) return;
+    console_.say(
+        fmt::format("It is also a web site, for any file host. To try it: python3 -m http.server -b 127.0.0.1 -d {}",
+                    built.folder.string()));
   }
 
   void tune() {

@@ -121,7 +121,8 @@ std::string as_json(const api::Built& built) {
                {"family", built.manifest.model.family},
                {"kernels_compiled", built.kernels_compiled},
                {"kernels_cached", built.kernels_cached},
-               {"seconds", built.seconds}};
+               {"seconds", built.seconds},
+               {"site", built.is_site}};
   json.update(json_of(built.manifest));
   return print(json);
 }
