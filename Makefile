@@ -1,6 +1,7 @@
 # Short names for the CMake presets. docs/development.md describes each target.
 
 VENV := build/venv
+BIOME := build/biome/bin/biome
 PEERS_PYTHON ?= $$(python3 -m bench.environment)
 # Tracked or new, but not ignored.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
@@ -8,12 +9,13 @@ CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-plans release-check-spills \
-        release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit clean
+        release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
+        web lint-web release-check-browser clean
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
 all: configure
-	cmake --build --preset release --target sfumato
+	cmake --build --preset release --target sfumato web
 
 configure:
 	@command -v cmake >/dev/null || { echo 'CMake is missing. `make demo` installs what the build needs.'; exit 1; }
@@ -25,13 +27,13 @@ programs: setup-build configure
 setup-%:
 	@scripts/setup.sh $*
 
-demo: setup-build all
+demo: web
 	build/bin/sfumato generate -m demo -p "a happy yellow star on a black background" --seed 1 -o demo.png
 	@echo "That was the built-in toy model, which knows only a few shapes. For other pictures, give"
 	@echo "build/bin/sfumato generate a Stable Diffusion checkpoint with -m."
 
 # Without the GPU tools, setup.sh says what the package will lack.
-deb: setup-build setup-package
+deb: setup-build setup-wasm setup-web setup-package
 	@scripts/setup.sh gpu || true
 	$(MAKE) all
 	cd build && cpack
@@ -43,7 +45,7 @@ define run_tests
 	@sed -n '/: Skipped$$/{n;s/^/skipped: /p}' $(2)/Testing/Temporary/LastTest.log | sort | uniq -c
 endef
 
-test: setup-build setup-test configure
+test: setup-build setup-wasm setup-web setup-test configure
 	$(call run_tests,release,build)
 
 define run_vulkan_tests
@@ -68,16 +70,23 @@ wasm: setup-build setup-wasm
 	cmake --preset wasm --log-level=WARNING >/dev/null
 	cmake --build --preset wasm
 
+web: setup-build setup-wasm setup-web all
+
 $(VENV)/installed: scripts/lint-requirements.txt | setup-lint
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
-format: $(VENV)/installed
+$(BIOME):
+	@command -v micromamba >/dev/null || { echo 'Biome comes from conda-forge. Install micromamba first.'; exit 1; }
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/biome --override-channels --channel conda-forge biome=2.4.10
+
+format: $(VENV)/installed $(BIOME)
+	$(BIOME) check --write --linter-enabled=false
 	@clang-format-19 -i $(CXX_FILES)
 	$(VENV)/bin/ruff format
 
-lint: lint-format lint-scripts lint-tidy
+lint: lint-format lint-scripts lint-web lint-tidy
 
 lint-format: $(VENV)/installed
 	@clang-format-19 --dry-run --Werror $(or $(CXX_FILES),$(error git lists no sources here))
@@ -87,6 +96,11 @@ lint-scripts: $(VENV)/installed
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	shellcheck .ci/run $(call files,'*.sh')
+
+lint-web: setup-lint $(BIOME)
+	$(BIOME) ci --error-on-warnings --colors=off
+	tsc --project web/tsconfig.page.json
+	tsc --project web/tsconfig.worker.json
 
 lint-tidy: setup-build setup-lint configure
 	python3 scripts/tidy.py
@@ -125,6 +139,10 @@ gpu-kit: setup-build setup-kit
 
 release-check-vulkan: setup-build setup-test setup-gpu configure
 	$(call run_vulkan_tests,slowest)
+
+release-check-browser: web programs setup-test
+	cmake --build --preset release --target compare_pictures
+	CI=true tests/web/run.sh build full_size_test.mjs
 
 clean:
 	rm -rf build

@@ -14,6 +14,8 @@ foreach(library IN LISTS support)
   include(${library})
 endforeach()
 
+include(web/tests.cmake)
+
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE suites)
 list(REMOVE_DUPLICATES suites)

@@ -1,0 +1,320 @@
+// The page and the module, in Chromium on its software GPU. That takes a sixth of a second to compile each shader, and
+// again for each device, so the tests share one visit for as long as they can, and run in order.
+
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { Browser, KEYS } from "./browser.mjs";
+import { Host } from "./host.mjs";
+import { buildSite, compareWithCpu, seeded, work } from "./product.mjs";
+import { Visitor } from "./visitor.mjs";
+
+const host = await new Host(buildSite("site", "demo", seeded("small-sd2-v"))).start();
+const browser = await Browser.start();
+const visitor = new Visitor(browser);
+after(async () => {
+  host.stop();
+  await browser.stop();
+});
+
+const CIRCLE = { prompt: "a red circle on a white background", steps: 4, sampler: "euler", seed: 1 };
+const QUICK = { ...CIRCLE, width: 64, height: 64, steps: 1 };
+const SHARD = "model-2/weights.safetensors.000.bin";
+const shardRequests = () => host.requests.filter(({ path }) => path === SHARD);
+
+// Lets a test watch the worker's GPU, and make it misbehave.
+host.workerPrelude = readFileSync(new URL("gpu_spy.js", import.meta.url));
+const spy = (order = {}) =>
+  browser.run((message) => {
+    const channel = new BroadcastChannel("gpu-spy");
+    channel.postMessage(message);
+    return new Promise((resolve) => {
+      channel.onmessage = ({ data }) => resolve(data);
+    }).finally(() => channel.close());
+  }, order);
+
+test("the self-test runs first, and nothing is downloaded unasked", async () => {
+  await visitor.arrive(host.url);
+  assert.match(await browser.text("#device"), /swiftshader.*software.*subgroups/i);
+  assert.match(await visitor.log(), /passed its self-test/);
+  assert.match(await browser.text("#generate"), /^Download \d+\.\d MiB and generate$/);
+  assert.deepEqual(
+    host.requests.filter(({ path }) => path.endsWith(".bin")),
+    [],
+  );
+  await visitor.photograph("arrived");
+});
+
+test("the demo model draws the right shape, as the CPU does", async (context) => {
+  assert.equal(await visitor.draw(CIRCLE), "");
+
+  const { shows, decibels } = compareWithCpu(await visitor.picture(), "demo", CIRCLE);
+  context.diagnostic(`${decibels} dB; ${(await visitor.log()).split("\n").at(-1)}`);
+  assert.equal(shows, CIRCLE.prompt);
+  assert.ok(decibels >= 40);
+  assert.deepEqual(await browser.errors(), []);
+});
+
+async function checkRedOnWhite(someone) {
+  const [middle, edge] = await someone.previewColours();
+  assert.ok(middle[0] > 1.5 * Math.max(middle[1], middle[2]), `${middle} is not red`);
+  assert.ok(Math.min(...edge) > 150, `${edge} is not white`);
+}
+
+test("the last preview has the picture's colours", () => checkRedOnWhite(visitor));
+
+test("a step reads nothing back, and any text gives the CPU's picture and parameters", async () => {
+  const request = {
+    ...QUICK,
+    prompt: "A BLUE İ cafe\u0301 ΟΔΟΣ 灯台 🦊²\u00a0<b>star",
+    negativePrompt: 'ß, "x"',
+    steps: 2,
+  };
+  const before = await spy();
+  assert.equal(await visitor.draw({ ...request, sampler: "ddim", guidance: 2.5 }), "");
+  // Both prompts' contexts, the final latent and the picture.
+  assert.equal((await spy()).reads - before.reads, 4);
+  const { decibels } = compareWithCpu(await visitor.picture(), "demo", { ...request, sampler: "ddim", guidance: 2.5 });
+  assert.ok(decibels >= 40, `${decibels} dB`);
+});
+
+test("the gallery brings a picture and its settings back", async () => {
+  await browser.click("#gallery li:last-child button");
+  await browser.click("#reuse");
+  const form = await browser.run(() => ["prompt", "seed", "sampler"].map((id) => document.getElementById(id).value));
+  assert.deepEqual(form, [CIRCLE.prompt, "1", "euler"]);
+  assert.equal(await browser.run(() => document.querySelector("#download").download), "sfumato-1.png");
+  await visitor.photograph("gallery");
+});
+
+test("the keyboard starts and cancels a drawing, and the model draws on", async () => {
+  await visitor.fill({ ...CIRCLE, steps: 500 });
+  await browser.click("#prompt");
+  await browser.press(KEYS.control, KEYS.enter);
+  await visitor.sees(/Step \d+ of 500 · [\d.]+ (it\/s|s\/it)/);
+  assert.equal(await browser.run(() => document.querySelector("#stage").dataset.shows), "preview");
+  await visitor.photograph("drawing");
+  await browser.press(KEYS.escape);
+  await browser.within(2, () => document.querySelector("#generate").innerText === "Generate");
+  assert.equal(await visitor.pictures(), 2);
+  assert.equal(await visitor.draw(QUICK), "");
+  assert.equal(await visitor.pictures(), 3);
+});
+
+test("a bad request or file gets a plain message, and costs the model nothing", async () => {
+  const before = await spy();
+  assert.equal(
+    await visitor.draw({ ...QUICK, width: 9000 }),
+    "Width 9000 is out of range. Give a value from 1 to 8192.",
+  );
+  writeFileSync(join(work, "model.safetensors"), "<!DOCTYPE html><p>Please log in");
+  await browser.drop(join(work, "model.safetensors"));
+  assert.match(await visitor.outcome(), /^model\.safetensors is an HTML page/);
+  await visitor.photograph("wrong-file");
+  writeFileSync(join(work, "cut.safetensors"), readFileSync(seeded("small-sd2-v")).subarray(0, 1 << 20));
+  await browser.type("#file", join(work, "cut.safetensors"));
+  assert.match(await visitor.outcome(), /^cut\.safetensors .*[Dd]ownload/);
+  assert.deepEqual(await spy(), before);
+  assert.equal(await visitor.draw(QUICK), "");
+});
+
+test("a shard that never comes right is refused, and the others are kept", async () => {
+  host.interfere = ({ path, bytes, response }) => path === SHARD && response.end(Buffer.from(bytes).fill(7, 99, 100));
+  await visitor.choose("small-sd2-v");
+  assert.match(await visitor.draw(QUICK), /000\.bin could not be downloaded: it does not match its checksum/);
+  assert.equal(shardRequests().length, 4);
+  assert.match(await browser.text("#model-note"), /^SD 2\.x · .* · \d+% stored$/);
+  await visitor.photograph("failed-shard");
+});
+
+test("full storage gets a plain message", async () => {
+  host.interfere = () => false;
+  const { origin } = new URL(host.url);
+  await browser.devtools("Storage.overrideQuotaForOrigin", { origin, quotaSize: 20 * 2 ** 20 });
+  assert.match(await visitor.draw(QUICK), /^The browser has no room left for this model/);
+  await visitor.photograph("full-storage");
+  await browser.devtools("Storage.overrideQuotaForOrigin", { origin });
+});
+
+test("a shard that is dropped is resumed, and switching frees the old model", async () => {
+  const answers = [
+    (response, bytes) => response.writeHead(200, { "Content-Length": bytes.length }).write(bytes.subarray(0, 5e6)),
+    (response) => response.writeHead(503).end(),
+  ];
+  let dropped;
+  host.interfere = ({ path, bytes, response }) => {
+    if (path !== SHARD || answers.length === 0) return false;
+    dropped ??= response;
+    answers.shift()(response, bytes);
+    return true;
+  };
+  host.requests = [];
+  assert.ok((await spy()).bytes > 8e6);
+  // It is refused once the model has opened, which spares the compiling.
+  await visitor.fill({ ...QUICK, steps: 1001 });
+  await browser.click("#generate");
+  await browser.until(() => document.querySelector("#bar").value > 0.4);
+  await visitor.photograph("downloading");
+  dropped.destroy();
+  assert.match(await visitor.outcome(), /^Steps 1001 is out of range/);
+  assert.deepEqual(
+    host.requests,
+    [undefined, "bytes=5000000-", "bytes=5000000-"].map((range) => ({ path: SHARD, range })),
+  );
+  assert.match(await browser.text("#model-note"), /stored here$/);
+  assert.equal((await spy()).bytes, 0);
+});
+
+test("a model is removed from the page", async () => {
+  await browser.click("#remove");
+  assert.equal(await visitor.outcome(), "");
+  assert.match(await browser.text("#model-note"), /not downloaded$/);
+  const stored = await browser.run(
+    async () => (await (await caches.open(`sfumato-models-1 ${location}`)).keys()).length,
+  );
+  assert.equal(stored, 2);
+});
+
+test("a dropped file draws as on the CPU, and nothing is sent", async (context) => {
+  const request = { prompt: "a fox", width: 24, height: 40, steps: 2, guidance: 1, seed: 7, sampler: "euler-a" };
+  host.requests = [];
+  await browser.drop(seeded("small-sdxl"), ["dragEnter", "dragOver"]);
+  await visitor.photograph("dragging");
+  await browser.drop(seeded("small-sdxl"));
+  assert.equal(await visitor.outcome(), "");
+  assert.match(await browser.text("#model-note"), /^SDXL · .* read from your disk$/);
+  assert.equal(await visitor.draw(request), "");
+  const { decibels } = compareWithCpu(await visitor.picture(), seeded("small-sdxl"), request);
+  context.diagnostic(`${decibels} dB`);
+  assert.ok(decibels >= 40);
+  assert.deepEqual(host.requests, []);
+});
+
+test("a lost device gets a plain message", async () => {
+  await visitor.choose("demo");
+  await visitor.fill({ ...CIRCLE, steps: 500 });
+  await browser.click("#generate");
+  await visitor.sees(/Step/);
+  await spy({ lose: true });
+  assert.match(await visitor.outcome(), /^The GPU stopped responding/);
+  await visitor.photograph("lost-device");
+});
+
+test("after that, a GPU that runs out of memory draws the same picture within less", async () => {
+  await spy({ mostBytes: 9e6 });
+  assert.match(await visitor.draw(QUICK), /^The GPU ran out of memory\. Trying again within/);
+  assert.match(await visitor.log(), /each part of the model is loaded only while it runs/);
+  assert.ok(compareWithCpu(await visitor.picture(), "demo", QUICK).decibels >= 40);
+  assert.match(await visitor.draw({ ...QUICK, width: 2048, height: 2048 }), /^Drawing 2048x2048 .* needs at least/);
+  assert.equal(await browser.text("#notice-title"), "Not enough GPU memory");
+  await visitor.photograph("no-memory");
+});
+
+test("a second visit works offline, within WebGPU's default limits", async () => {
+  await browser.run(() => navigator.serviceWorker.ready.then(() => true));
+  await browser.errors();
+  host.stop();
+  await visitor.arrive(host.url);
+  assert.doesNotMatch(await visitor.log(), /self-test/);
+  await browser.click("form summary");
+  await browser.click("#plain");
+  assert.equal(await visitor.draw(QUICK), "");
+  assert.doesNotMatch(await browser.text("#device"), /subgroups/);
+  assert.equal((await spy()).limit, 128 * 2 ** 20);
+  assert.ok(compareWithCpu(await visitor.picture(), "demo", QUICK).decibels >= 40);
+  await host.start();
+});
+
+test("the module refuses what it should, and the example runs until it is stopped", async () => {
+  host.extras["example.html"] = readFileSync(new URL("../../web/example.html", import.meta.url));
+  await browser.visit(`${host.url}example.html`);
+  await browser.run(() => addEventListener("error", ({ error }) => Object.assign(window, { ended: error.name })));
+  await browser.until(() => document.querySelector("progress").value > 0);
+  await browser.click("button");
+  assert.equal(await browser.within(2, () => window.ended), "AbortError");
+
+  const failures = await browser.run(async () => {
+    const { createEngine } = await import("./sfumato.js");
+    const engine = createEngine();
+    const [old, model] = [await engine.load("demo"), await engine.load("demo")];
+    const calls = [
+      engine.load("other"),
+      old.generate({ prompt: "" }),
+      model.generate({}),
+      ...[{ step: 2 }, { steps: 1.5 }, { width: "8" }, { guidance: Number.NaN }, { seed: -2 }, { sampler: "x" }].map(
+        (setting) => model.generate({ prompt: "\ud800", ...setting }),
+      ),
+      model.generate({ prompt: "" }, { signal: AbortSignal.abort("no") }),
+    ];
+    const outcomes = await Promise.allSettled(calls);
+    engine.close();
+    return outcomes.map(({ reason }) => (reason.kind ? `${reason.kind}: ${reason.message}` : reason));
+  });
+  assert.deepEqual(failures, [
+    'input: This site has no model called "other". It has: demo, small-sd2-v.',
+    "input: This model was replaced or removed. Load it again.",
+    "input: A request needs a prompt, as a string.",
+    'input: "step" is not a setting that Sfumato has. sfumato.d.ts lists them.',
+    "input: Steps 1.5 is not a whole number.",
+    "input: Width must be a number.",
+    "input: Guidance must be a number.",
+    "input: Seed -2 is negative. Give 0 or more, or leave it out for a random one.",
+    "input: Sampler 'x' is not one that Sfumato has. Choose from euler, euler-a, dpm++2m, ddim, pndm.",
+    "no",
+  ]);
+});
+
+test("a manifest and storage of format 1 are read, and a later manifest is refused", async () => {
+  const stored = (name) => readFileSync(new URL(`stored/${name}`, import.meta.url), "utf8");
+  host.extras["old/sfumato-site.json"] = stored("site-1.json");
+  host.extras["later/sfumato-site.json"] = '{"version": 2}';
+  const [old, later] = await browser.run(
+    async ({ cache, entries }) => {
+      const site = new URL("old/", location).href;
+      const filled = await caches.open(cache.replace("SITE", site));
+      for (const [url, text] of Object.entries(entries))
+        await filled.put(url.replace("SITE", site), new Response(text));
+      const { createEngine } = await import("./sfumato.js");
+      return Promise.all(["old", "later"].map((name) => createEngine({ site: name }).models().catch(String)));
+    },
+    JSON.parse(stored("storage-1.json")),
+  );
+  assert.deepEqual(old, [
+    { name: "first", family: "sd1", bytes: 16777221, storedBytes: 5 },
+    { name: "second", family: "sdxl", bytes: 4000, storedBytes: 0 },
+  ]);
+  assert.match(later, /from a later Sfumato/);
+});
+
+test("where WebGPU cannot paint on a canvas, there are previews all the same", async () => {
+  const bare = await Browser.start({ canvas: false });
+  try {
+    const other = new Visitor(bare);
+    await other.arrive(host.url);
+    assert.equal(await other.draw(CIRCLE), "");
+    await checkRedOnWhite(other);
+  } finally {
+    await bare.stop();
+  }
+});
+
+test("without WebGPU the page says so, and still lists the models", async () => {
+  const plain = await Browser.start({ webgpu: false });
+  try {
+    const other = new Visitor(plain);
+    host.workerPrelude = "";
+    host.requests = [];
+    await other.arrive(host.url);
+    assert.equal(await plain.text("#notice-title"), "WebGPU is not available");
+    assert.match(await plain.text("#model-note"), /not downloaded$/);
+    assert.match(await other.draw(QUICK), /^This browser offers no GPU to WebGPU/);
+    assert.deepEqual(
+      host.requests.filter(({ path }) => path.endsWith(".bin")),
+      [],
+    );
+    await other.photograph("no-webgpu");
+  } finally {
+    await plain.stop();
+  }
+});
