@@ -42,7 +42,7 @@ export class Browser {
   #url;
 
   /** With a profile of its own. */
-  static async start({ webgpu = true, canvas = webgpu } = {}) {
+  static async start({ webgpu = true, canvas = false } = {}) {
     const browser = new Browser();
     const env = { ...process.env, HOME: browser.#folder, XDG_CONFIG_HOME: browser.#folder };
     browser.#driver = spawn("chromedriver", ["--port=0"], { env, stdio: ["ignore", "pipe", "ignore"] });

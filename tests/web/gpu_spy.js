@@ -1,5 +1,5 @@
 // Runs before the worker's own code. It counts what the worker asks of WebGPU, and takes orders from the test.
-if (self.name === "Sfumato") {
+{
   const seen = { reads: 0, bytes: 0, limit: 0 };
   const sizes = new WeakMap();
   let device;

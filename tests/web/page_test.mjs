@@ -25,8 +25,8 @@ const shardRequests = () => host.requests.filter(({ path }) => path === SHARD);
 
 // Lets a test watch the worker's GPU, and make it misbehave.
 host.workerPrelude = readFileSync(new URL("gpu_spy.js", import.meta.url));
-const spy = (order = {}) =>
-  browser.run((message) => {
+const spy = (order = {}, where = browser) =>
+  where.run((message) => {
     const channel = new BroadcastChannel("gpu-spy");
     channel.postMessage(message);
     return new Promise((resolve) => {
@@ -64,17 +64,14 @@ async function checkRedOnWhite(someone) {
 
 test("the last preview has the picture's colours", () => checkRedOnWhite(visitor));
 
-test("a step reads nothing back, and any text gives the CPU's picture and parameters", async () => {
+test("any text gives the CPU's picture and parameters", async () => {
   const request = {
     ...QUICK,
     prompt: "A BLUE İ cafe\u0301 ΟΔΟΣ 灯台 🦊²\u00a0<b>star",
     negativePrompt: 'ß, "x"',
     steps: 2,
   };
-  const before = await spy();
   assert.equal(await visitor.draw({ ...request, sampler: "ddim", guidance: 2.5 }), "");
-  // Both prompts' contexts, the final latent and the picture.
-  assert.equal((await spy()).reads - before.reads, 4);
   const { decibels } = compareWithCpu(await visitor.picture(), "demo", { ...request, sampler: "ddim", guidance: 2.5 });
   assert.ok(decibels >= 40, `${decibels} dB`);
 });
@@ -287,15 +284,20 @@ test("a manifest and storage of format 1 are read, and a later manifest is refus
   assert.match(later, /from a later Sfumato/);
 });
 
-test("where WebGPU cannot paint on a canvas, there are previews all the same", async () => {
-  const bare = await Browser.start({ canvas: false });
+test("taken for a real GPU, it has other schedules, previews on a canvas, and no step reads back", async () => {
+  host.workerPrelude += 'Object.defineProperty(GPUAdapterInfo.prototype, "isFallbackAdapter", { value: false })';
+  const painter = await Browser.start({ canvas: true });
   try {
-    const other = new Visitor(bare);
+    const other = new Visitor(painter);
     await other.arrive(host.url);
+    const before = await spy({}, painter);
     assert.equal(await other.draw(CIRCLE), "");
+    // The palette's chart, both prompts' contexts, the final latent and the picture.
+    assert.equal((await spy({}, painter)).reads - before.reads, 5);
     await checkRedOnWhite(other);
+    assert.ok(compareWithCpu(await other.picture(), "demo", CIRCLE).decibels >= 40);
   } finally {
-    await bare.stop();
+    await painter.stop();
   }
 });
 

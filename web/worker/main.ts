@@ -2,10 +2,8 @@
 
 import { internalError, reasonOf, SfumatoError } from "../shared/errors.js";
 import type { Call, Calls, Reply, ToWorker } from "../shared/protocol.js";
-import { Gpu } from "./gpu.js";
 import { Job } from "./job.js";
 import { Session } from "./session.js";
-import { TRIAL_WORKER, tryCanvas } from "./surface.js";
 
 let session: Session;
 let lastInLine: Promise<unknown> = Promise.resolve();
@@ -54,10 +52,3 @@ self.onmessage = ({ data }: MessageEvent<ToWorker>) => {
   else if (data.type === "abort") controllers.get(data.id)?.abort();
   else void answer(data);
 };
-
-if (self.name === TRIAL_WORKER) {
-  void Gpu.open(true)
-    .then(tryCanvas)
-    .catch(() => false)
-    .then((survived) => postMessage(survived));
-}

@@ -21,10 +21,6 @@ declare class OffscreenCanvas {
   width: number;
   height: number;
   getContext(kind: "webgpu"): GPUCanvasContext | null;
-  getContext(kind: "2d"): {
-    drawImage(image: ImageBitmap, x: number, y: number): void;
-    getImageData(x: number, y: number, width: number, height: number): ImageData;
-  } | null;
   transferToImageBitmap(): ImageBitmap;
 }
 
@@ -131,7 +127,7 @@ interface GPUTexture {
 interface GPUCommandEncoder {
   beginComputePass(): GPUComputePassEncoder;
   beginRenderPass(descriptor: {
-    colorAttachments: { view: GPUTextureView; loadOp: "clear"; clearValue?: readonly number[]; storeOp: "store" }[];
+    colorAttachments: { view: GPUTextureView; loadOp: "clear"; storeOp: "store" }[];
   }): GPURenderPassEncoder;
   copyBufferToBuffer(from: GPUBuffer, fromOffset: number, to: GPUBuffer, toOffset: number, size: number): void;
   copyTextureToBuffer(

@@ -43,7 +43,7 @@ export type Previewer = (estimate: Estimate, show: Show) => void;
 /** It paints a pixel for each of the latent's. */
 export async function makePreviewer(gpu: Gpu): Promise<Previewer> {
   const { device } = gpu;
-  const surface = await openSurface(gpu);
+  const surface = openSurface(gpu);
   const module = device.createShaderModule({ code: SOURCE });
   const pipeline = await device.createRenderPipelineAsync({
     layout: "auto",

@@ -9,9 +9,6 @@ export interface Surface {
   present(width: number, height: number, paint: Paint, show: Show): void;
 }
 
-/** What worker.js is called when it is started only to try a canvas. */
-export const TRIAL_WORKER = "Sfumato's canvas trial";
-
 /** The picture never leaves the GPU. */
 function canvasSurface({ device, stream }: Gpu): Surface {
   const canvas = new OffscreenCanvas(1, 1);
@@ -54,25 +51,7 @@ function copiedSurface({ device, stream }: Gpu): Surface {
   };
 }
 
-/** Whether what is painted on a canvas comes out. The loss of the device would be reported too late to tell. */
-export function tryCanvas(gpu: Gpu): boolean {
-  const whiten: Paint = (encoder, view) => {
-    const attachment = { view, loadOp: "clear", clearValue: [1, 1, 1, 1], storeOp: "store" } as const;
-    encoder.beginRenderPass({ colorAttachments: [attachment] }).end();
-  };
-  const reader = new OffscreenCanvas(1, 1).getContext("2d");
-  canvasSurface(gpu).present(1, 1, whiten, (picture) => reader?.drawImage(picture, 0, 0));
-  return (reader?.getImageData(0, 0, 1, 1).data[0] ?? 0) > 128;
-}
-
-/** Unless Chromium composites with it, painting on a canvas loses a software GPU for the whole worker. */
-export async function openSurface(gpu: Gpu): Promise<Surface> {
-  if (!gpu.description.software) return canvasSurface(gpu);
-  const trial = new Worker(location.href, { name: TRIAL_WORKER });
-  const survived = await new Promise((resolve) => {
-    trial.onmessage = ({ data }) => resolve(data);
-    trial.onerror = () => resolve(false);
-  });
-  trial.terminate();
-  return survived ? canvasSurface(gpu) : copiedSurface(gpu);
+/** Unless Chromium also composites with it, painting on a canvas loses a software GPU for the whole page. */
+export function openSurface(gpu: Gpu): Surface {
+  return gpu.description.software ? copiedSurface(gpu) : canvasSurface(gpu);
 }
