@@ -7,6 +7,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
+const IS_ROOT = process.getuid() === 0;
+// Given the right to, Chromium raises its GPU process above everything else on the machine, other tests included.
+const DRIVER = [...(IS_ROOT ? ["setpriv", "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"] : []), "chromedriver"];
 const FLAGS = [
   "--headless",
   // It can reach nothing but the tests' own server.
@@ -20,7 +23,7 @@ const FLAGS = [
   // A software GPU on a busy machine can look like one that has hung.
   "--disable-gpu-watchdog",
   "--window-size=1280,900",
-  ...(process.getuid() === 0 ? ["--no-sandbox"] : []),
+  ...(IS_ROOT ? ["--no-sandbox"] : []),
 ];
 const WEBGPU_FLAGS = [
   "--enable-unsafe-webgpu",
@@ -45,7 +48,7 @@ export class Browser {
   static async start({ webgpu = true, canvas = false } = {}) {
     const browser = new Browser();
     const env = { ...process.env, HOME: browser.#folder, XDG_CONFIG_HOME: browser.#folder };
-    browser.#driver = spawn("chromedriver", ["--port=0"], { env, stdio: ["ignore", "pipe", "ignore"] });
+    browser.#driver = spawn(DRIVER[0], [...DRIVER.slice(1), "--port=0"], { env, stdio: ["ignore", "pipe", "ignore"] });
     const port = await new Promise((resolve, reject) => {
       let output = "";
       browser.#driver.on("error", reject).on("exit", () => reject(new Error(`chromedriver ended: ${output}`)));
