@@ -13,7 +13,6 @@
 #include "os/child.h"
 #include "os/file.h"
 #include "os/growing_file.h"
-#include "pipeline/plan.h"
 
 namespace sfumato::api {
 namespace {
@@ -25,19 +24,6 @@ constexpr double kPatienceSeconds = 30;
 constexpr double kReportInterval = 0.25;
 
 double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
-
-std::vector<tune::Workload> workloads_of(const pipeline::Model& model, const Request& request) {
-  std::vector<Message> unsaid;
-  const Settings settings = resolve(request, model.checkpoint.spec, unsaid);
-  pipeline::Plan plan;
-  pipeline::Task planning = make_plan(
-      {model.checkpoint, model.host.device.target(), model.options.compiler, settings, settings.batch_size, {}}, plan);
-  while (!planning.advance()) continue;
-  std::vector<tune::Workload> workloads;
-  tune::add_workloads(plan.batches.at(settings.batch_size).denoiser.compilation, settings.sampling.steps, workloads);
-  tune::add_workloads(plan.decoder.compilation, settings.batch_size, workloads);
-  return workloads;
-}
 
 /// Such as "amd-epyc-avx-512-2-threads.jsonl", so that files from many machines can share a folder.
 fs::path file_for(const std::string& device) {
@@ -66,12 +52,6 @@ class RecordFile {
   os::GrowingFile file_;
 };
 
-double total_of(const std::vector<tune::Standing>& standings, double tune::Standing::* seconds) {
-  double total = 0;
-  for (const tune::Standing& standing : standings) total += standing.*seconds * standing.runs;
-  return total;
-}
-
 }  // namespace
 
 double Tuned::before() const { return total_of(standings, &tune::Standing::before); }
@@ -92,7 +72,8 @@ Tuned tune_model(Options options, const Request& request, double budget, const L
   Session session(options, listener, facilities);
   const pipeline::Model& model = session.model();
   runtime::Device& device = model.host.device;
-  std::vector<tune::Workload> workloads = workloads_of(model, request);
+  std::vector<tune::Workload> workloads;
+  for (pipeline::Task finding = tune::find_workloads(model, request, workloads); !finding.advance();) continue;
 
   Tuned tuned{.device = device.description(), .records = file_for(device.description()), .budget = budget};
   fs::create_directories(tuning_folder());

@@ -30,6 +30,12 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
+double total_of(std::span<const Standing> standings, double Standing::* seconds) {
+  double total = 0;
+  for (const Standing& standing : standings) total += standing.*seconds * standing.runs;
+  return total;
+}
+
 struct Tuner::Search {
   Workload workload;
   double spent = 0;

@@ -25,6 +25,9 @@ struct Standing {
   int tried = 0;
 };
 
+/// What they all take in one picture, `before` or `after`.
+double total_of(std::span<const Standing> standings, double Standing::* seconds);
+
 /// Searches for faster schedules, a little at a time.
 ///
 /// It times each default, and then shares the budget among the subjects by what they add to a picture. For each it

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "pipeline/plan.h"
+
 namespace sfumato::tune {
 namespace {
 
@@ -41,6 +43,17 @@ void add_workloads(const compiler::Compilation& compilation, int64_t runs, std::
         known != workloads.end() ? *known : workloads.emplace_back(cut_out(compilation.graph, fusion, *subject));
     workload.runs += compilation.graph[fusion.root].rate == Rate::Step ? runs : 1;
   }
+}
+
+pipeline::Task find_workloads(const pipeline::Model& model, pipeline::Request request,
+                              std::vector<Workload>& workloads) {
+  std::vector<pipeline::Message> unsaid;
+  const pipeline::Settings settings = resolve(request, model.checkpoint.spec, unsaid);
+  pipeline::Plan plan;
+  co_await pipeline::make_plan(
+      {model.checkpoint, model.host.device.target(), model.options.compiler, settings, settings.batch_size, {}}, plan);
+  add_workloads(plan.batches.at(settings.batch_size).denoiser.compilation, settings.sampling.steps, workloads);
+  add_workloads(plan.decoder.compilation, settings.batch_size, workloads);
 }
 
 }  // namespace sfumato::tune

@@ -3,6 +3,9 @@
 #include <vector>
 
 #include "compiler/compiler.h"
+#include "pipeline/model.h"
+#include "pipeline/request.h"
+#include "pipeline/task.h"
 #include "tune/records.h"
 
 namespace sfumato::tune {
@@ -18,5 +21,9 @@ struct Workload {
 
 /// Adds the subjects of a graph that a picture runs `runs` times. Those that change only with the request run once.
 void add_workloads(const compiler::Compilation& compilation, int64_t runs, std::vector<Workload>& workloads);
+
+/// Adds those of the UNet and the VAE, at the request's size.
+pipeline::Task find_workloads(const pipeline::Model& model, pipeline::Request request,
+                              std::vector<Workload>& workloads);
 
 }  // namespace sfumato::tune
