@@ -67,13 +67,17 @@ std::optional<Enum> find(std::span<const Names> table, std::string_view simple) 
   fail(Fault::Input, "{} '{}' is not one that Sfumato has. Choose from {}.", flag, spelling, choices);
 }
 
-}  // namespace
-
-std::vector<Sampler> every_sampler() {
-  std::vector<Sampler> all(kSamplers.size());
-  for (size_t index = 0; index < all.size(); ++index) all[index] = static_cast<Sampler>(index);
+template <typename Enum>
+std::vector<Enum> every(std::span<const Names> table) {
+  std::vector<Enum> all(table.size());
+  for (size_t index = 0; index < all.size(); ++index) all[index] = static_cast<Enum>(index);
   return all;
 }
+
+}  // namespace
+
+std::vector<Sampler> every_sampler() { return every<Sampler>(kSamplers); }
+std::vector<Schedule> every_schedule() { return every<Schedule>(kSchedules); }
 
 std::string_view name_of(Sampler sampler) { return kSamplers[static_cast<size_t>(sampler)].name; }
 std::string_view name_of(Schedule schedule) { return kSchedules[static_cast<size_t>(schedule)].name; }

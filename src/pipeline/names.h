@@ -9,6 +9,7 @@
 namespace sfumato::pipeline {
 
 std::vector<Sampler> every_sampler();
+std::vector<Schedule> every_schedule();
 
 /// As the command line spells them: "euler-a", "trailing", "cuda".
 std::string_view name_of(Sampler sampler);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <span>
 
 #include "formats/json.h"
 #include "pipeline/names.h"
@@ -19,15 +18,20 @@ void report(std::string_view type, const std::string& members, std::span<const u
   sfumato_host_report(json.data(), json.size(), pixels.data(), pixels.size());
 }
 
+std::string choice(std::string_view name, std::string_view label) {
+  return fmt::format(R"({{"name":{},"label":{}}})", json_string(name), json_string(label));
+}
+
 }  // namespace
 
-void report_samplers() {
+void report_choices() {
   std::vector<std::string> samplers;
-  for (const pipeline::Sampler sampler : pipeline::every_sampler()) {
-    samplers.push_back(
-        fmt::format(R"({{"name":{},"label":{}}})", json_string(name_of(sampler)), json_string(label_of(sampler))));
-  }
-  report("samplers", fmt::format(R"("samplers":[{}])", fmt::join(samplers, ",")));
+  for (const auto sampler : pipeline::every_sampler()) samplers.push_back(choice(name_of(sampler), label_of(sampler)));
+  // Messages call these by their names, which say more than AUTOMATIC1111's labels.
+  std::vector<std::string> schedules;
+  for (const auto each : pipeline::every_schedule()) schedules.push_back(choice(name_of(each), name_of(each)));
+  report("choices", fmt::format(R"("choices":{{"samplers":[{}],"schedules":[{}]}})", fmt::join(samplers, ","),
+                                fmt::join(schedules, ",")));
 }
 
 void report_self_test(const std::optional<compiler::Mismatch>& mismatch) {
@@ -65,6 +69,21 @@ void report_picture(const pipeline::Image& image, std::string_view parameters) {
          fmt::format(R"("width":{},"height":{},"seed":{},"parameters":{})", image.width, image.height, image.seed,
                      json_string(parameters)),
          image.rgb);
+}
+
+void report_record(std::string_view type, std::string_view line) { report(type, R"("line":)" + json_string(line)); }
+
+void report_tuning(std::span<const tune::Standing> standings, size_t subjects) {
+  std::vector<std::string> kernels;
+  for (const tune::Standing& each : standings) {
+    const std::string name = fmt::format("{} at {}", each.subject.op, fmt::join(each.subject.shape, "x"));
+    kernels.push_back(fmt::format(R"({{"name":{},"before":{},"after":{},"tried":{}}})", json_string(name),
+                                  each.before * each.runs, each.after * each.runs, each.tried));
+  }
+  report("tuning",
+         fmt::format(R"("tuning":{{"before":{},"after":{},"untimed":{},"kernels":[{}]}})",
+                     total_of(standings, &tune::Standing::before), total_of(standings, &tune::Standing::after),
+                     subjects - standings.size(), fmt::join(kernels, ",")));
 }
 
 }  // namespace sfumato::web

@@ -8,6 +8,8 @@
 #include "target/webgpu.h"
 #include "web/drawing.h"
 #include "web/events.h"
+#include "web/request.h"
+#include "web/tuning.h"
 
 #ifdef __wasm__
 #define SFUMATO_EXPORT(name) __attribute__((export_name(#name))) sfumato_##name
@@ -25,6 +27,7 @@ struct Instance {
   std::unique_ptr<selftest::SelfTest> test;
   std::unique_ptr<OpenModel> model;
   std::unique_ptr<Drawing> drawing;
+  std::optional<pipeline::Task> tuning;
 };
 
 Instance& instance() {
@@ -58,13 +61,16 @@ char* SFUMATO_EXPORT(reserve_input)(size_t bytes) {
 void SFUMATO_EXPORT(open_device)() {
   Fields fields(instance().input);
   target::Target target = target::webgpu_target(read_abilities(fields));
+  // So that `sfumato build --target webgpu` takes a page's tuning records, and a page those of a site.
+  target.name = "webgpu";
   if (fields.flag("software")) {
     // SwiftShader takes seconds to compile a large tile, and has no multiprocessors to fill.
     target.registers = 26;
     target.workers = 1;
   }
-  instance().device = std::make_unique<HostDevice>(target, fields.integer("memory").value_or(0));
-  report_samplers();
+  instance().device = std::make_unique<HostDevice>(fields.text("description").value_or(""), target,
+                                                   fields.integer("memory").value_or(0));
+  report_choices();
 }
 
 void SFUMATO_EXPORT(begin_self_test)() {
@@ -74,20 +80,24 @@ void SFUMATO_EXPORT(begin_self_test)() {
 
 void SFUMATO_EXPORT(open_model)() {
   Instance& self = instance();
-  Fields fields(self.input);
-  self.model =
-      std::make_unique<OpenModel>(*self.device, fields.text("path").value_or(""), fields.text("name").value_or(""));
+  self.model = std::make_unique<OpenModel>(*self.device, Fields(self.input));
   report_model(self.model->name, self.model->model.checkpoint.spec);
 }
 
 void SFUMATO_EXPORT(begin_drawing)(bool previews) {
-  instance().drawing = std::make_unique<Drawing>(*instance().model, Fields(instance().input), previews);
+  instance().drawing = std::make_unique<Drawing>(*instance().model, read_request(Fields(instance().input)), previews);
 }
 
-/// Does a little of the test or the drawing, and tells whether that was the end.
+/// The instance is good for nothing else afterwards.
+void SFUMATO_EXPORT(begin_tuning)(double seconds) {
+  instance().tuning.emplace(tune_model(*instance().model, read_request(Fields(instance().input)), seconds));
+}
+
+/// Does a little of the test, the drawing or the tuning, and tells whether that was the end.
 bool SFUMATO_EXPORT(advance)() {
   Instance& self = instance();
   if (self.drawing) return self.drawing->advance();
+  if (self.tuning) return self.tuning->advance();
   const bool done = self.test->advance();
   if (done) report_self_test(self.test->mismatch());
   return done;

@@ -16,6 +16,9 @@ extern "C" {
 /// An event as JSON, with the pixels of a picture if it is one.
 void SFUMATO_IMPORT(report)(const char* json, size_t length, const uint8_t* pixels, size_t bytes);
 
+/// In seconds, from any moment.
+double SFUMATO_IMPORT(now)();
+
 /// Sizes and offsets are doubles, which hold them exactly. This gives -1 if there is no such file, and -2 for a folder.
 double SFUMATO_IMPORT(file_size)(const char* path, size_t length);
 void SFUMATO_IMPORT(read_file)(const char* path, size_t length, double offset, std::byte* to, size_t bytes);

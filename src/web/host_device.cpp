@@ -60,8 +60,9 @@ uint32_t create_pipeline(std::span<const std::byte> wgsl, uint32_t buffers, uint
 
 }  // namespace
 
-HostDevice::HostDevice(target::Target target, uint64_t memory_bytes)
-    : target_(std::move(target)),
+HostDevice::HostDevice(std::string description, target::Target target, uint64_t memory_bytes)
+    : description_(std::move(description)),
+      target_(std::move(target)),
       memory_bytes_(memory_bytes),
       patch_pipeline_(create_pipeline(std::as_bytes(std::span(runtime::WordPatch::kSource)), 1,
                                       runtime::WordPatch().arguments.size())) {}

@@ -13,9 +13,9 @@ namespace sfumato::web {
 class HostDevice final : public runtime::Device, public kernel::Toolchain {
  public:
   /// WebGPU does not tell how much memory there is, so `memory_bytes` is the page's guess.
-  HostDevice(target::Target target, uint64_t memory_bytes);
+  HostDevice(std::string description, target::Target target, uint64_t memory_bytes);
 
-  std::string description() const override { return "WebGPU"; }
+  std::string description() const override { return description_; }
   const target::Target& target() const override { return target_; }
   uint64_t available_memory() const override;
   std::unique_ptr<runtime::Buffer> allocate(uint64_t bytes) override;
@@ -36,6 +36,7 @@ class HostDevice final : public runtime::Device, public kernel::Toolchain {
   static uint32_t number_of(const runtime::Buffer& buffer);
 
  private:
+  const std::string description_;
   const target::Target target_;
   const uint64_t memory_bytes_;
   const uint32_t patch_pipeline_;

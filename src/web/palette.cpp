@@ -18,8 +18,8 @@ using pipeline::kPause;
 constexpr int64_t kSwatchesAcross = 4;
 constexpr int64_t kSwatchSide = 4;
 constexpr int64_t kChartSide = kSwatchesAcross * kSwatchSide;
-/// About the deviation of a real latent, since the VAE's norms would undo any other.
-constexpr float kAmplitude = 0.8F;
+/// About the deviation of a picture's flat areas. With more, swatches leave the gamut and the fit comes out grey.
+constexpr float kAmplitude = 0.5F;
 
 /// For pixel number `pixel` of a chart `side` pixels across.
 float sign_at(int64_t pixel, int64_t side, int64_t channel) {

@@ -5,6 +5,12 @@
   let device;
   let mostBytes = Number.POSITIVE_INFINITY;
   let refused = false;
+  /** The hash of each module's source, and so of each pipeline's. */
+  const hashes = new WeakMap();
+  const dispatched = new Set();
+  let bound;
+  let slow = [];
+  let spoilsShader = false;
 
   const wrap = (type, name, around) => {
     const real = type.prototype[name];
@@ -37,10 +43,34 @@
     real();
   });
 
+  wrap(GPUDevice, "createShaderModule", (_, real, { code }) => {
+    const hash = [...code].reduce((sum, letter) => (Math.imul(sum, 31) + letter.charCodeAt(0)) | 0, 0);
+    const module = real({ code: spoilsShader ? "This is not WGSL." : code });
+    spoilsShader = false;
+    hashes.set(module, hash);
+    return module;
+  });
+  wrap(GPUDevice, "createComputePipelineAsync", async (_, real, descriptor) => {
+    const pipeline = await real(descriptor);
+    hashes.set(pipeline, hashes.get(descriptor.compute.module));
+    return pipeline;
+  });
+  wrap(GPUComputePassEncoder, "setPipeline", (_, real, pipeline) => {
+    bound = hashes.get(pipeline);
+    dispatched.add(bound);
+    real(pipeline);
+  });
+  wrap(GPUComputePassEncoder, "dispatchWorkgroups", (_, real, ...grid) => {
+    for (let left = slow.includes(bound) ? 4 : 1; left > 0; --left) real(...grid);
+  });
+
   const channel = new BroadcastChannel("gpu-spy");
   channel.onmessage = ({ data }) => {
     mostBytes = data.mostBytes ?? mostBytes;
     if (data.lose) device.destroy();
-    channel.postMessage(seen);
+    if (data.forget) dispatched.clear();
+    slow = data.slow ?? slow;
+    spoilsShader ||= data.spoilsShader;
+    channel.postMessage({ ...seen, shaders: [...dispatched].sort() });
   };
 }

@@ -2,12 +2,12 @@
 // again for each device, so the tests share one visit for as long as they can, and run in order.
 
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { Browser, KEYS } from "./browser.mjs";
 import { Host } from "./host.mjs";
-import { buildSite, compareWithCpu, seeded, work } from "./product.mjs";
+import { attempt, buildSite, compareWithCpu, seeded, work } from "./product.mjs";
 import { Visitor } from "./visitor.mjs";
 
 const host = await new Host(buildSite("site", "demo", seeded("small-sd2-v"))).start();
@@ -19,7 +19,7 @@ after(async () => {
 });
 
 const CIRCLE = { prompt: "a red circle on a white background", steps: 4, sampler: "euler", seed: 1 };
-const QUICK = { ...CIRCLE, width: 64, height: 64, steps: 1 };
+const QUICK = { ...CIRCLE, width: 64, height: 64, steps: 1, schedule: "trailing" };
 const SHARD = "model-2/weights.safetensors.000.bin";
 const shardRequests = () => host.requests.filter(({ path }) => path === SHARD);
 
@@ -46,6 +46,14 @@ test("the self-test runs first, and nothing is downloaded unasked", async () => 
   await visitor.photograph("arrived");
 });
 
+const nativeSamplers = () =>
+  /Choose from (.*)\./.exec(attempt("bin/sfumato", "generate", "-m", "demo", "-p", "", "--sampler", "x").stderr)[1];
+
+test("the page offers the command line's samplers", async () => {
+  const offered = await browser.run(() => [...document.querySelector("#sampler")].slice(1).map(({ value }) => value));
+  assert.equal(offered.join(", "), nativeSamplers());
+});
+
 test("the demo model draws the right shape, as the CPU does", async (context) => {
   assert.equal(await visitor.draw(CIRCLE), "");
 
@@ -57,9 +65,13 @@ test("the demo model draws the right shape, as the CPU does", async (context) =>
 });
 
 async function checkRedOnWhite(someone) {
-  const [middle, edge] = await someone.previewColours();
-  assert.ok(middle[0] > 1.5 * Math.max(middle[1], middle[2]), `${middle} is not red`);
-  assert.ok(Math.min(...edge) > 150, `${edge} is not white`);
+  const rows = await someone.preview();
+  for (const pixel of rows.slice(7, 9).flatMap((row) => row.slice(7, 9))) {
+    assert.ok(pixel[0] > 1.5 * Math.max(pixel[1], pixel[2]), `${pixel} is not red`);
+  }
+  for (const pixel of [...rows[0], ...rows.flatMap((row) => [row[0], row[15]])]) {
+    assert.ok(Math.min(...pixel) > 170, `${pixel} is not white`);
+  }
 }
 
 test("the last preview has the picture's colours", () => checkRedOnWhite(visitor));
@@ -90,7 +102,7 @@ test("the keyboard starts and cancels a drawing, and the model draws on", async 
   await browser.click("#prompt");
   await browser.press(KEYS.control, KEYS.enter);
   await visitor.sees(/Step \d+ of 500 · [\d.]+ (it\/s|s\/it)/);
-  assert.equal(await browser.run(() => document.querySelector("#stage").dataset.shows), "preview");
+  await browser.within(10, () => document.querySelector("#stage").dataset.shows === "preview");
   await visitor.photograph("drawing");
   await browser.press(KEYS.escape);
   await browser.within(2, () => document.querySelector("#generate").innerText === "Generate");
@@ -100,7 +112,7 @@ test("the keyboard starts and cancels a drawing, and the model draws on", async 
 });
 
 test("a bad request or file gets a plain message, and costs the model nothing", async () => {
-  const before = await spy();
+  const before = await spy({ forget: true });
   assert.equal(
     await visitor.draw({ ...QUICK, width: 9000 }),
     "Width 9000 is out of range. Give a value from 1 to 8192.",
@@ -114,6 +126,46 @@ test("a bad request or file gets a plain message, and costs the model nothing", 
   assert.match(await visitor.outcome(), /^cut\.safetensors .*[Dd]ownload/);
   assert.deepEqual(await spy(), before);
   assert.equal(await visitor.draw(QUICK), "");
+});
+
+/** What tuning found: its records, and the shaders that only the winners use. */
+const tuned = {};
+
+async function shadersOf(request) {
+  await spy({ forget: true });
+  assert.equal(await visitor.draw(request), "");
+  return (await spy()).shaders;
+}
+
+test("tuning shows its gain, is stopped, and later pictures use its winners", async (context) => {
+  const usual = await shadersOf(QUICK);
+  // So that there is something to find, whatever the machine.
+  await spy({ slow: usual });
+  await browser.click("#tune");
+  await visitor.sees(/Timing kernel \d+ of \d+/);
+  await visitor.sees(/^(?!1\.00)\d+\.\d\d× so far · \d+ tried/);
+  await visitor.photograph("tuning");
+  await browser.click("#tune");
+  assert.equal(await visitor.outcome(), "");
+  await spy({ slow: [] });
+  assert.match(await browser.text("#tuning-note"), /^Tuned kernels run [\d.]+× as fast/);
+  assert.match(await visitor.log(), /→ .* all \d+ kernels/);
+
+  tuned.records = await visitor.exported();
+  const records = tuned.records.trimEnd().split("\n").map(JSON.parse);
+  context.diagnostic(JSON.stringify(records.at(-1)));
+  assert.ok(records.every(({ version, target }) => version === 1 && target === "webgpu"));
+  assert.ok(records.some(({ outcome }) => outcome === "kept"));
+  assert.ok(records.every(({ outcome }) => ["default", "kept", "slower"].includes(outcome)));
+
+  tuned.shaders = (await shadersOf(QUICK)).filter((shader) => !usual.includes(shader));
+  assert.notDeepEqual(tuned.shaders, []);
+  assert.ok(compareWithCpu(await visitor.picture(), "demo", QUICK).decibels >= 40);
+  await visitor.photograph("tuned");
+
+  await browser.click("#forget");
+  await visitor.outcome();
+  assert.deepEqual(await shadersOf(QUICK), usual);
 });
 
 test("a shard that never comes right is refused, and the others are kept", async () => {
@@ -208,10 +260,42 @@ test("after that, a GPU that runs out of memory draws the same picture within le
   await visitor.photograph("no-memory");
 });
 
-test("a second visit works offline, within WebGPU's default limits", async () => {
+test("tuning goes on from stored records, and skips a candidate that does not compile", async () => {
+  const defaults = tuned.records.split("\n").filter((line) => line.includes('"default"'));
+  const stored = `${defaults.join("\n")}\n{"version": 1, "op": "cut sh`;
+  await browser.run(async (lines) => {
+    await (await caches.open(`sfumato-tuning-1 ${location}`)).put(".stored/records.jsonl", new Response(lines));
+    document.querySelector("#budget").selectedOptions[0].value = 5;
+  }, stored);
+  await visitor.fill(QUICK);
+  await spy({ mostBytes: 1e12, spoilsShader: true });
+  await browser.click("#tune");
+  assert.equal(await visitor.outcome(), "");
+  assert.match(await visitor.log(), /damaged or out of date: 1\..*A candidate failed, and is skipped/s);
+  const records = await visitor.exported();
+  assert.ok(records.startsWith(`${stored}\n`));
+  const outcomes = records
+    .slice(stored.length)
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line).outcome);
+  assert.equal(outcomes.filter((outcome) => outcome === "failed").length, 1);
+  assert.ok(!outcomes.includes("default"));
+  await browser.click("#forget");
+  await visitor.outcome();
+});
+
+test("a second visit works offline, within WebGPU's default limits", async (context) => {
   await browser.run(() => navigator.serviceWorker.ready.then(() => true));
-  await browser.errors();
+  // The site is built again, now with the records that the page exported, and the visitor has none of their own.
+  mkdirSync(join(work, "cache/tuning"));
+  writeFileSync(join(work, "cache/tuning/exported.jsonl"), tuned.records);
+  host.folder = buildSite("tuned-site", "demo");
+  rmSync(join(work, "cache/tuning"), { recursive: true });
+  await visitor.arrive(host.url);
+  await visitor.draw({ ...QUICK, steps: 1001 });
   host.stop();
+  context.after(() => host.start());
   await visitor.arrive(host.url);
   assert.doesNotMatch(await visitor.log(), /self-test/);
   await browser.click("form summary");
@@ -220,7 +304,12 @@ test("a second visit works offline, within WebGPU's default limits", async () =>
   assert.doesNotMatch(await browser.text("#device"), /subgroups/);
   assert.equal((await spy()).limit, 128 * 2 ** 20);
   assert.ok(compareWithCpu(await visitor.picture(), "demo", QUICK).decibels >= 40);
-  await host.start();
+});
+
+test("the records that a site was built with are followed", async () => {
+  assert.equal(await browser.text("#export"), "");
+  const { shaders } = await spy();
+  assert.ok(tuned.shaders.every((shader) => shaders.includes(shader)));
 });
 
 test("the module refuses what it should, and the example runs until it is stopped", async () => {
@@ -249,7 +338,7 @@ test("the module refuses what it should, and the example runs until it is stoppe
     return outcomes.map(({ reason }) => (reason.kind ? `${reason.kind}: ${reason.message}` : reason));
   });
   assert.deepEqual(failures, [
-    'input: This site has no model called "other". It has: demo, small-sd2-v.',
+    'input: This site has no model called "other". It has: demo.',
     "input: This model was replaced or removed. Load it again.",
     "input: A request needs a prompt, as a string.",
     'input: "step" is not a setting that Sfumato has. sfumato.d.ts lists them.',
@@ -257,7 +346,7 @@ test("the module refuses what it should, and the example runs until it is stoppe
     "input: Width must be a number.",
     "input: Guidance must be a number.",
     "input: Seed -2 is negative. Give 0 or more, or leave it out for a random one.",
-    "input: Sampler 'x' is not one that Sfumato has. Choose from euler, euler-a, dpm++2m, ddim, pndm.",
+    `input: Sampler 'x' is not one that Sfumato has. Choose from ${nativeSamplers()}.`,
     "no",
   ]);
 });

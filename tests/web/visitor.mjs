@@ -21,8 +21,8 @@ export class Visitor {
   /** Whatever the request leaves out is cleared. */
   fill(request) {
     return this.browser.run((given) => {
-      for (const name of ["prompt", "negativePrompt", "width", "height", "steps", "guidance", "sampler", "seed"]) {
-        document.getElementById(name.replace("P", "-p")).value = given[name] ?? "";
+      for (const field of document.querySelectorAll("#prompt, #negativePrompt, .settings :is(input, select)")) {
+        field.value = given[field.id] ?? "";
       }
     }, request);
   }
@@ -55,16 +55,13 @@ export class Visitor {
     if (ended !== "seen") throw new Error(`never saw ${pattern}: ${ended}`);
   }
 
-  /** Of the last preview: the mean colours of its middle, and of its top edge. */
-  previewColours() {
+  /** Of the last preview, which must be 16 pixels square: each one's red, green and blue, by row and column. */
+  preview() {
     return this.browser.run(() => {
       const context = new OffscreenCanvas(16, 16).getContext("2d");
       context.drawImage(document.querySelector("#preview"), 0, 0);
-      const mean = ({ data }) =>
-        [0, 1, 2].map(
-          (channel) => data.reduce((sum, byte, at) => sum + (at % 4 === channel) * byte, 0) / (data.length / 4),
-        );
-      return [mean(context.getImageData(6, 6, 4, 4)), mean(context.getImageData(0, 0, 16, 1))];
+      const line = (make) => Array.from({ length: 16 }, (_, at) => make(at));
+      return line((y) => line((x) => [...context.getImageData(x, y, 1, 1).data.slice(0, 3)]));
     });
   }
 
@@ -82,6 +79,11 @@ export class Visitor {
       const file = await (await fetch(document.querySelector("#download").href)).arrayBuffer();
       return new Uint8Array(file).toBase64();
     });
+  }
+
+  /** The tuning records behind the export link. */
+  exported() {
+    return this.browser.run(async () => (await fetch(document.querySelector("#export").href)).text());
   }
 
   /** If SFUMATO_SCREENSHOTS names a folder, saves the page there on each screen, in light and dark. */

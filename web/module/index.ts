@@ -6,6 +6,8 @@ import type { Call, Calls, FromWorker, Settings, ToWorker } from "../shared/prot
 
 export { SfumatoError };
 
+const TUNING_SECONDS = 180;
+
 interface Pending {
   readonly options: Api.GenerateOptions;
   readonly resolve: (result: unknown) => void;
@@ -42,11 +44,21 @@ class WorkerEngine implements Api.Engine {
     const { handle, info } = await this.#call("load", source, options);
     const generate: Api.Model["generate"] = (request, given) =>
       this.#call("generate", { handle, request, previews: given?.onPreview !== undefined }, given);
-    return { ...info, generate };
+    const tune: Api.Model["tune"] = (request, given) =>
+      this.#call("tune", { handle, request, seconds: given?.seconds ?? TUNING_SECONDS }, given);
+    return { ...info, generate, tune };
   }
 
   remove(name: string): Promise<void> {
     return this.#call("remove", name);
+  }
+
+  tuningRecords(): Promise<string> {
+    return this.#call("tuningRecords", null);
+  }
+
+  forgetTuning(): Promise<void> {
+    return this.#call("forgetTuning", null);
   }
 
   close(): void {

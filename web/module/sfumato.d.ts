@@ -22,8 +22,8 @@ export interface EngineOptions {
 }
 
 /**
- * Something that draws, here or on a server. It holds one model at a time, and takes `device`, `load`, `remove` and
- * `generate` in the order in which they were called.
+ * Something that draws, here or on a server. It holds one model at a time, and takes calls in the order in which they
+ * were made. Only `models` does not wait its turn.
  */
 export interface Engine {
   /** Finds the device, and tests it unless it has passed before. `load` does so too. */
@@ -34,6 +34,10 @@ export interface Engine {
   load(source: ModelSource, options?: CallOptions): Promise<Model>;
   /** Deletes what is stored of a hosted model, and frees it if it is loaded. */
   remove(name: string): Promise<void>;
+  /** All that `tune` has measured, as the JSON Lines that `sfumato tune` writes. */
+  tuningRecords(): Promise<string>;
+  /** Deletes those, so that later pictures have the schedules that they had at first. */
+  forgetTuning(): Promise<void>;
   /** Frees everything. Calls that are under way reject with an `AbortError`. */
   close(): void;
 }
@@ -41,14 +45,15 @@ export interface Engine {
 /** A hosted model's name, or a .safetensors checkpoint. A file is read a piece at a time, and is sent nowhere. */
 export type ModelSource = string | File;
 
-export interface Device {
+/** The names that a request may give, each with a label to show. */
+export type Choices = Record<"samplers" | "schedules", readonly { readonly name: string; readonly label: string }[]>;
+
+export interface Device extends Readonly<Choices> {
   readonly name: string;
   /** Which of "f16" and "subgroups" are in use. */
   readonly features: readonly string[];
   /** Whether the CPU stands in for a GPU, which is far too slow for a full-size model. */
   readonly software: boolean;
-  /** The names that a request may give, each with a label to show. */
-  readonly samplers: readonly { readonly name: string; readonly label: string }[];
 }
 
 export interface HostedModel {
@@ -70,6 +75,25 @@ export interface ModelInfo {
 export interface Model extends ModelInfo {
   /** The first call also moves the weights to the GPU. The model survives a failure, and a cancellation. */
   generate(request: Request, options?: GenerateOptions): Promise<Picture>;
+  /**
+   * Searches for kernels that draw this request faster, going on from earlier searches. Each measurement is stored as
+   * it finishes, so an abort loses nothing. Later pictures use the winners, with any model of this architecture.
+   */
+  tune(request: Request, options?: TuneOptions): Promise<Tuning>;
+}
+
+/** Seconds in one picture: with the default schedules, and with the best so far. */
+export interface Gain {
+  readonly before: number;
+  readonly after: number;
+}
+
+/** Its times are the sums of its kernels'. */
+export interface Tuning extends Gain {
+  /** The slowest first, each with the number of other schedules that have been tried for it. */
+  readonly kernels: readonly (Gain & { readonly name: string; readonly tried: number })[];
+  /** How many more are still to be timed. */
+  readonly untimed: number;
 }
 
 /** Each setting means what the command line's flag does, and a seed gives the same picture as it does there. */
@@ -112,7 +136,12 @@ export interface GenerateOptions extends CallOptions {
   readonly onPreview?: (preview: ImageBitmap) => void;
 }
 
-export type Phase = "test" | "download" | "compile" | "load" | "probe" | "text" | "sample" | "decode";
+export interface TuneOptions extends CallOptions {
+  /** How long to search. By default, 180. */
+  readonly seconds?: number;
+}
+
+export type Phase = "test" | "download" | "compile" | "load" | "probe" | "text" | "sample" | "decode" | "tune";
 
 export interface Progress {
   /** A phase may be skipped, or come more than once. */
@@ -125,6 +154,8 @@ export interface Progress {
   /** In "download". */
   readonly bytes?: number;
   readonly totalBytes?: number;
+  /** In "tune". */
+  readonly tuning?: Tuning;
 }
 
 export interface Message {

@@ -1,11 +1,12 @@
-import type { Device, EngineOptions, ModelInfo, Request } from "sfumato";
+import type { Choices, EngineOptions, ModelInfo, Request } from "sfumato";
 import { element } from "./dom.js";
 
-const NUMBERS = ["width", "height", "steps", "guidance", "seed"] as const;
+const NUMBERS = ["width", "height", "steps", "guidance", "seed", "clipSkip"] as const;
 
 export const promptField = element("prompt", HTMLTextAreaElement);
-const negativePrompt = element("negative-prompt", HTMLInputElement);
+const negativePrompt = element("negativePrompt", HTMLInputElement);
 const sampler = element("sampler", HTMLSelectElement);
+const schedule = element("schedule", HTMLSelectElement);
 const memory = element("memory", HTMLSelectElement);
 const plain = element("plain", HTMLInputElement);
 
@@ -16,6 +17,7 @@ export function readRequest(): Request {
     prompt: promptField.value,
     ...(negativePrompt.value && { negativePrompt: negativePrompt.value }),
     ...(sampler.value && { sampler: sampler.value }),
+    ...(schedule.value && { schedule: schedule.value }),
     ...Object.fromEntries(numbers.filter(([, value]) => !Number.isNaN(value))),
   };
 }
@@ -24,17 +26,21 @@ export function showRequest(request: Request): void {
   promptField.value = request.prompt;
   negativePrompt.value = request.negativePrompt ?? "";
   sampler.value = request.sampler ?? "";
+  schedule.value = request.schedule ?? "";
   for (const name of NUMBERS) element(name, HTMLInputElement).value = String(request[name] ?? "");
 }
 
-export function showSamplers(samplers: Device["samplers"]): void {
-  if (sampler.length === 1) sampler.append(...samplers.map(({ name, label }) => new Option(label, name)));
+export function showChoices({ samplers, schedules }: Choices): void {
+  if (sampler.length > 1) return;
+  const options = (choices: typeof samplers) => choices.map(({ name, label }) => new Option(label, name));
+  sampler.append(...options(samplers));
+  schedule.append(...options(schedules));
 }
 
 /** Undefined for a model that has not been opened yet. */
 export function showDefaults(defaults: ModelInfo["defaults"] | undefined): void {
-  for (const name of NUMBERS) {
-    if (name !== "seed") element(name, HTMLInputElement).placeholder = String(defaults?.[name] ?? "Auto");
+  for (const name of ["width", "height", "steps", "guidance"] as const) {
+    element(name, HTMLInputElement).placeholder = String(defaults?.[name] ?? "Auto");
   }
   const [automatic, ...named] = sampler.options;
   const usual = named.find((option) => option.value === defaults?.sampler);

@@ -9,7 +9,7 @@ const TITLES: Record<FailureKind | "warning", string> = {
   memory: "Not enough GPU memory",
   device: "The GPU failed",
   network: "The download failed",
-  storage: "The model cannot be stored",
+  storage: "The browser cannot store that",
   internal: "Something went wrong",
   warning: "Please note",
 };

@@ -1,6 +1,7 @@
 import type { Phase, Progress } from "sfumato";
 import { formatBytes } from "../shared/bytes.js";
 import { element } from "./dom.js";
+import { describeSearch } from "./tuner.js";
 
 const LABELS: Record<Phase, string> = {
   test: "Testing the GPU",
@@ -11,6 +12,7 @@ const LABELS: Record<Phase, string> = {
   text: "Reading the prompt",
   sample: "Drawing",
   decode: "Decoding the picture",
+  tune: "Tuning",
 };
 
 function formatPace(stepsPerSecond: number): string {
@@ -40,12 +42,13 @@ export class Meter {
       this.#phase.textContent = LABELS[progress.phase];
     }
     const seconds = (performance.now() - this.#first.time) / 1000;
-    const { step = 0, steps, bytes = 0, totalBytes } = progress;
+    const { step = 0, steps, bytes = 0, totalBytes, tuning } = progress;
     if (step > this.#step && seconds > 0) this.pace = formatPace(step / seconds);
     this.#step = step;
 
     const parts: string[] = [];
     if (steps) parts.push(`Step ${Math.min(step + 1, steps)} of ${steps}`, this.pace);
+    if (tuning) parts.push(describeSearch(tuning));
     if (totalBytes) {
       const arrived = bytes - (this.#first.bytes ?? 0);
       parts.push(`${formatBytes(bytes)} of ${formatBytes(totalBytes)}`);

@@ -1,4 +1,4 @@
-import type { CallOptions, Engine, EngineOptions, Model, ModelSource, Picture } from "sfumato";
+import type { CallOptions, Engine, EngineOptions, Model, ModelSource, Picture, Progress, Tuning } from "sfumato";
 import { SfumatoError } from "sfumato";
 import { formatBytes } from "../shared/bytes.js";
 import { element } from "./dom.js";
@@ -7,6 +7,7 @@ import * as form from "./form.js";
 import { clearNotice, log, onFailure, onMessage } from "./messages.js";
 import { Meter } from "./meter.js";
 import { Picker } from "./picker.js";
+import { Tuner } from "./tuner.js";
 
 /** The built-in model knows only such captions. */
 const DEMO = { name: "demo", prompt: "a happy yellow star on a black background" };
@@ -28,6 +29,11 @@ export class Studio {
     choose: () => this.#choose(),
     open: (file) => this.#open(file),
     remove: (name) => this.#remove(name),
+  });
+  readonly #tuner = new Tuner({
+    start: (seconds) => this.#tune(seconds),
+    stop: () => this.#cancel(),
+    forget: () => this.#forgetTuning(),
   });
   #engine: Engine;
   #loaded: { source: ModelSource; model: Model } | undefined;
@@ -64,6 +70,7 @@ export class Studio {
     await this.#listModels();
     this.#suggestPrompt();
     if ((await found) && !this.#work && !this.#loaded && this.#isReadyToLoad()) this.#choose();
+    await this.#listRecords();
   }
 
   /** Asked again before each load, since a device that failed may have come back. */
@@ -74,14 +81,14 @@ export class Studio {
       chip.textContent = text;
     };
     try {
-      const { name, features, software, samplers } = await this.#engine.device({
+      const { name, features, software, ...choices } = await this.#engine.device({
         onProgress: () => show("waiting", "Testing the GPU…"),
         ...options,
       });
       const text = [software ? `${name} (software: very slow)` : name, ...features].join(" · ");
       if (chip.textContent !== text) log(`Using ${text}.`);
       show(software ? "software" : "ready", text);
-      form.showSamplers(samplers);
+      form.showChoices(choices);
     } catch (error) {
       if (error instanceof SfumatoError) show("failed", "No usable GPU");
       throw error;
@@ -91,6 +98,10 @@ export class Studio {
   async #listModels(): Promise<void> {
     await this.#engine.models().then((models) => this.#picker.showHosted(models), onFailure);
     this.#drawButton();
+  }
+
+  #listRecords(): Promise<void> {
+    return this.#engine.tuningRecords().then((lines) => this.#tuner.showRecords(lines), onFailure);
   }
 
   #isReadyToLoad(): boolean {
@@ -127,19 +138,52 @@ export class Studio {
 
   #generate(): void {
     if (this.#work) return;
+    const request = form.readRequest();
+    this.#withModel(async (model, options) => {
+      const start = performance.now();
+      const picture = await model.generate(request, { ...options, onPreview: this.#easel.preview });
+      this.#easel.add(picture, request, `${((performance.now() - start) / 1000).toFixed(1)} s · ${this.#meter.pace}`);
+      log(`${picture.parameters}\n${describe(picture)}`);
+    });
+  }
+
+  #tune(seconds: number): void {
+    const request = form.readRequest();
+    this.#withModel(async (model, options) => {
+      let latest: Tuning | undefined;
+      const onProgress = (progress: Progress) => {
+        latest = progress.tuning ?? latest;
+        options.onProgress?.(progress);
+      };
+      this.#tuner.running = true;
+      try {
+        latest = await model.tune(request, { ...options, onProgress, seconds });
+      } finally {
+        this.#tuner.running = false;
+        if (latest) this.#tuner.showResult(latest);
+        await this.#listRecords();
+      }
+    });
+  }
+
+  #forgetTuning(): void {
+    void this.#run(async () => {
+      await this.#engine.forgetTuning();
+      await this.#listRecords();
+      log("Forgot the tuning records.");
+    });
+  }
+
+  /** With none chosen, it asks for one instead. */
+  #withModel(task: (model: Model, options: CallOptions) => Promise<void>): void {
     const { source } = this.#picker;
     if (source === undefined) {
       element("open", HTMLButtonElement).click();
       return;
     }
-    const request = form.readRequest();
     void this.#run(async (options) => {
       this.#easel.reveal();
-      const model = await this.#load(source, options);
-      const start = performance.now();
-      const picture = await model.generate(request, { ...options, onPreview: this.#easel.preview });
-      this.#easel.add(picture, request, `${((performance.now() - start) / 1000).toFixed(1)} s · ${this.#meter.pace}`);
-      log(`${picture.parameters}\n${describe(picture)}`);
+      await task(await this.#load(source, options), options);
     });
   }
 

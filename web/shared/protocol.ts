@@ -14,6 +14,9 @@ export interface Calls {
   load: { argument: Api.ModelSource; result: { handle: number; info: Api.ModelInfo } };
   remove: { argument: string; result: undefined };
   generate: { argument: { handle: number; request: Api.Request; previews: boolean }; result: Api.Picture };
+  tune: { argument: { handle: number; request: Api.Request; seconds: number }; result: Api.Tuning };
+  tuningRecords: { argument: null; result: string };
+  forgetTuning: { argument: null; result: undefined };
 }
 
 export type Call = {

@@ -1,4 +1,4 @@
-import type { Device, Message, ModelInfo, Phase, Progress } from "sfumato";
+import type { Choices, Message, ModelInfo, Phase, Progress, Tuning } from "sfumato";
 import { internalError, SfumatoError } from "../shared/errors.js";
 import type { Gpu } from "./gpu.js";
 import { Heap } from "./heap.js";
@@ -8,15 +8,23 @@ import { forVisitors } from "./wording.js";
 
 /** What src/web/events.cpp sends. */
 export type CoreEvent =
-  | { type: "samplers"; samplers: Device["samplers"] }
+  | { type: "choices"; choices: Choices }
   | { type: "tested"; fault: string | null }
   | { type: "model"; info: ModelInfo }
   | { type: "progress"; progress: Progress }
   | { type: "message"; message: Message }
-  | { type: "picture"; width: number; height: number; seed: number; parameters: string };
+  | { type: "picture"; width: number; height: number; seed: number; parameters: string }
+  | { type: "attempting" | "measured"; line: string }
+  | { type: "tuning"; tuning: Tuning };
 
 /** `pixels` is valid only during the call. */
 export type Listener = (event: CoreEvent, pixels: Uint8Array) => void;
+
+interface Watch {
+  readonly listener: Listener;
+  /** The core waits for it. */
+  readonly beforeAdvance?: () => Promise<void> | undefined;
+}
 
 /** What src/web/exports.cpp defines. */
 interface Exports {
@@ -28,11 +36,12 @@ interface Exports {
   begin_self_test(): void;
   open_model(): void;
   begin_drawing(previews: boolean): void;
+  begin_tuning(seconds: number): void;
   advance(): number;
   end_drawing(): void;
 }
 
-const INTERNAL_FAULT = 70;
+const [ENVIRONMENT_FAULT, INTERNAL_FAULT] = [1, 70];
 /** Pipelines go on compiling through these. */
 const PHASES_WITHOUT_LAUNCHES: readonly Phase[] = ["compile", "load"];
 const MOST_UNFINISHED_BATCHES = 2;
@@ -40,7 +49,8 @@ const MOST_BUSY_MILLISECONDS = 10;
 
 function failure(fault: number, text: string): SfumatoError {
   if (fault === INTERNAL_FAULT) return internalError(text);
-  return new SfumatoError(/needs at least .* of memory/.test(text) ? "memory" : "input", forVisitors(text));
+  const kind = fault === ENVIRONMENT_FAULT ? "device" : "input";
+  return new SfumatoError(/needs at least .* of memory/.test(text) ? "memory" : kind, forVisitors(text));
 }
 
 /** libc++ calls the system only on its way to an abort, or for the profiler's clock. */
@@ -67,13 +77,13 @@ function nextTask(): Promise<unknown> {
 /** An instance of core.wasm, on a GPU. A failure skips its destructors, so it is then good only for `free`. */
 export class Core {
   readonly device: DeviceImports;
-  samplers: Device["samplers"] = [];
+  choices: Choices = { samplers: [], schedules: [] };
   /** What it has spent on graphs and shaders. */
   buildingSeconds = 0;
   readonly #heap = new Heap();
   #exports!: Exports;
   #listener: Listener = (event) => {
-    if (event.type === "samplers") this.samplers = event.samplers;
+    if (event.type === "choices") this.choices = event.choices;
   };
 
   static async start(module: WebAssembly.Module, gpu: Gpu, memory: number, files: Files = new Map()): Promise<Core> {
@@ -83,6 +93,7 @@ export class Core {
       ...fileImports(heap, files),
       ...unicodeImports(heap),
       ...core.device.functions,
+      now: () => performance.now() / 1000,
       report: (at: number, length: number, pixels: number, bytes: number) =>
         core.#listener(JSON.parse(heap.text(at, length)), heap.bytes(pixels, bytes)),
       fail: (fault: number, at: number, length: number) => {
@@ -110,18 +121,21 @@ export class Core {
   async selfTest(job: Job): Promise<string | null> {
     let fault: string | null = null;
     this.#exports.begin_self_test();
-    await this.#run(job, "test", (event) => {
-      if (event.type === "tested") fault = event.fault;
+    await this.#run(job, "test", {
+      listener: (event) => {
+        if (event.type === "tested") fault = event.fault;
+      },
     });
     return fault;
   }
 
-  openModel(path: string, name: string): ModelInfo {
+  openModel(model: { path: string; name: string; records: string }, job: Job): ModelInfo {
     let info: ModelInfo | undefined;
     this.#listener = (event) => {
       if (event.type === "model") info = event.info;
+      if (event.type === "message") job.say(event.message.kind, event.message.text);
     };
-    this.#give({ path, name }).open_model();
+    this.#give(model).open_model();
     return info as ModelInfo;
   }
 
@@ -140,12 +154,18 @@ export class Core {
   async draw(job: Job, listener: Listener): Promise<void> {
     this.buildingSeconds = 0;
     try {
-      await this.#run(job, "compile", listener);
+      await this.#run(job, "compile", { listener });
     } catch (error) {
       if (error !== job.signal.reason) throw error;
     }
     this.#exports.end_drawing();
     job.signal.throwIfAborted();
+  }
+
+  /** However it ends, the instance is then good only for `free`. */
+  tune(request: object, seconds: number, job: Job, watch: Watch): Promise<void> {
+    this.#give(request).begin_tuning(seconds);
+    return this.#run(job, "tune", watch);
   }
 
   free(): void {
@@ -159,7 +179,7 @@ export class Core {
     return this.#exports;
   }
 
-  async #run(job: Job, first: Phase, listener: Listener): Promise<void> {
+  async #run(job: Job, first: Phase, { listener, beforeAdvance }: Watch): Promise<void> {
     let phase = first;
     this.#listener = (event, pixels) => {
       if (event.type === "progress") phase = event.progress.phase;
@@ -168,9 +188,11 @@ export class Core {
     const { stream, pipelines } = this.gpu;
     let rested = performance.now();
     for (let done = false; !done; ) {
+      await beforeAdvance?.();
       if (!PHASES_WITHOUT_LAUNCHES.includes(phase)) {
         for (const total = pipelines.compiling.size; pipelines.compiling.size > 0 && !job.signal.aborted; ) {
-          job.progress({ phase: phase === "test" ? phase : "compile", fraction: 1 - pipelines.compiling.size / total });
+          const fraction = 1 - pipelines.compiling.size / total;
+          if (phase !== "tune") job.progress({ phase: phase === "test" ? phase : "compile", fraction });
           await Promise.race(pipelines.compiling);
         }
       }

@@ -35,7 +35,7 @@ export class Examiner {
       const { module, digest } = this.#code;
       const core = await Core.start(module, gpu, SELF_TEST_BYTES);
       fault = await this.#test(core, digest, job);
-      if (fault === null) return { module, gpu, device: { ...gpu.description, samplers: core.samplers } };
+      if (fault === null) return { module, gpu, device: { ...gpu.description, ...core.choices } };
     } catch (error) {
       gpu.device.destroy();
       throw error;

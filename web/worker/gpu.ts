@@ -1,4 +1,4 @@
-import type { Device } from "sfumato";
+import type { Choices, Device } from "sfumato";
 import { formatBytes } from "../shared/bytes.js";
 import { internalError, reasonOf, SfumatoError } from "../shared/errors.js";
 import { Pipelines } from "./pipelines.js";
@@ -27,11 +27,9 @@ export class OutOfMemory extends SfumatoError {
 }
 
 function deviceLost(cause: string): SfumatoError {
-  return new SfumatoError(
-    "device",
-    `The GPU stopped responding (${cause.trim().replace(/\.$/, "") || "no reason was given"}). Try again; if it repeats, use a smaller ` +
-      "size, or restart the browser.",
-  );
+  const reason = cause.trim().replace(/\.$/, "") || "no reason was given";
+  const advice = "Try again; if it repeats, use a smaller size, or restart the browser.";
+  return new SfumatoError("device", `The GPU stopped responding (${reason}). ${advice}`);
 }
 
 async function findAdapter(): Promise<GPUAdapter> {
@@ -89,12 +87,19 @@ export class Gpu {
   /** For the core to choose its kernels by. */
   get abilities(): object {
     const { features } = this.device;
-    const { software } = this.description;
+    const { name, software, features: inUse } = this.description;
+    // Tuning records hold for one such description.
+    const description = `${name} (${["in a browser", ...inUse].join(", ")})`;
     const optional = { shaderF16: features.has("shader-f16"), subgroups: features.has("subgroups"), software };
-    return { ...limitsOf(this.device), ...optional, subgroupMinSize: this.info?.subgroupMinSize || undefined };
+    return {
+      ...limitsOf(this.device),
+      ...optional,
+      description,
+      subgroupMinSize: this.info?.subgroupMinSize || undefined,
+    };
   }
 
-  get description(): Omit<Device, "samplers"> {
+  get description(): Omit<Device, keyof Choices> {
     const { vendor = "", architecture = "", description = "", isFallbackAdapter = false } = this.info ?? {};
     return {
       name: description || `${vendor} ${architecture}`.trim() || "Unnamed GPU",

@@ -7,6 +7,7 @@ const PROGRESS_MILLISECONDS = 50;
 export class Job {
   #last: Progress | undefined;
   #lastTime = 0;
+  #heldBack: number | undefined;
 
   constructor(
     readonly signal: AbortSignal,
@@ -18,7 +19,13 @@ export class Job {
     const last = this.#last;
     const isSame = last?.phase === progress.phase && last.step === progress.step;
     const isEarly = performance.now() - this.#lastTime < PROGRESS_MILLISECONDS && progress.fraction < 1;
-    if (isSame && (isEarly || last.fraction === progress.fraction)) return;
+    if (isSame && last.fraction === progress.fraction) return;
+    clearTimeout(this.#heldBack);
+    if (isSame && isEarly) {
+      // It may be the last for a long time, as when a download stalls.
+      this.#heldBack = setTimeout(() => this.progress(progress), PROGRESS_MILLISECONDS);
+      return;
+    }
     this.#last = progress;
     this.#lastTime = performance.now();
     this.send({ type: "progress", progress });

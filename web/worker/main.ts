@@ -30,6 +30,12 @@ function perform(call: Call, job: Job): Promise<Calls[keyof Calls]["result"]> {
       return inTurn(job, () => session.remove(call.argument));
     case "generate":
       return inTurn(job, () => session.generate(call.argument, job));
+    case "tune":
+      return inTurn(job, () => session.tune(call.argument, job));
+    case "tuningRecords":
+      return inTurn(job, () => session.records.read());
+    case "forgetTuning":
+      return inTurn(job, () => session.forgetTuning());
   }
 }
 

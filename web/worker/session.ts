@@ -1,4 +1,4 @@
-import type { Device, ModelSource, Picture, Request } from "sfumato";
+import type { Device, ModelSource, Picture, Request, Tuning } from "sfumato";
 import { formatBytes } from "../shared/bytes.js";
 import { SfumatoError } from "../shared/errors.js";
 import type { Calls, Settings } from "../shared/protocol.js";
@@ -8,7 +8,9 @@ import { Examiner, type Tested } from "./examiner.js";
 import { OutOfMemory } from "./gpu.js";
 import type { Job } from "./job.js";
 import { makePreviewer, type Previewer } from "./preview.js";
+import { Records } from "./records.js";
 import { Site, type Source } from "./site.js";
+import { Search } from "./tuning.js";
 
 const MOST_MEMORY_RETRIES = 5;
 
@@ -31,6 +33,7 @@ function withSeed(request: Request): Request {
 /** A GPU and a model on it. Whatever a failure spoils is dropped, and is opened again when it is next needed. */
 export class Session {
   readonly site: Site;
+  readonly records: Records;
   readonly #examiner: Examiner;
   #memory: number;
   #tested: (Tested & { previewer?: Previewer | null }) | undefined;
@@ -39,6 +42,7 @@ export class Session {
 
   constructor(settings: Settings) {
     this.site = new Site(settings.site);
+    this.records = new Records(settings.site);
     this.#examiner = new Examiner(settings.site, settings.plain);
     this.#memory = settings.maxMemory ?? guessMemory();
   }
@@ -71,11 +75,7 @@ export class Session {
   }
 
   async generate({ handle, request, previews }: Calls["generate"]["argument"], job: Job): Promise<Picture> {
-    if (typeof request?.prompt !== "string") throw new SfumatoError("input", "A request needs a prompt, as a string.");
-    if (this.#loaded?.handle !== handle) {
-      throw new SfumatoError("input", "This model was replaced or removed. Load it again.");
-    }
-    const { source } = this.#loaded;
+    const source = this.#sourceFor(handle, request);
     const seeded = withSeed(request);
     for (let retries = 0, memory = this.#memory; ; ++retries) {
       try {
@@ -88,6 +88,28 @@ export class Session {
         job.say("warning", `The GPU ran out of memory. Trying again within ${formatBytes(memory)}, which is slower.`);
       }
     }
+  }
+
+  async tune({ handle, request, seconds }: Calls["tune"]["argument"], job: Job): Promise<Tuning> {
+    const source = this.#sourceFor(handle, request);
+    const search = new Search(this.records, seconds, job);
+    return this.records.alone(() => {
+      // The search needs its memory, and the next picture the new records.
+      this.#dropCore();
+      return search.run(withSeed(request), async () => (await this.#openModel(source, this.#memory, job)).core);
+    });
+  }
+
+  async forgetTuning(): Promise<undefined> {
+    await this.records.forget();
+    this.#dropCore();
+    return undefined;
+  }
+
+  #sourceFor(handle: number, request: Request): Source {
+    if (typeof request?.prompt !== "string") throw new SfumatoError("input", "A request needs a prompt, as a string.");
+    if (this.#loaded?.handle === handle) return this.#loaded.source;
+    throw new SfumatoError("input", "This model was replaced or removed. Load it again.");
   }
 
   async #draw(source: Source, memory: number, request: Request, previews: boolean, job: Job): Promise<Picture> {
@@ -121,7 +143,7 @@ export class Session {
   async #openModel({ name, path, files }: Source, memory: number, job: Job) {
     const { module, gpu } = await this.#open(job);
     const core = await Core.start(module, gpu, memory, files);
-    return { core, info: core.openModel(path, name) };
+    return { core, info: core.openModel({ path, name, records: await this.records.read() }, job) };
   }
 
   #dropCore(): void {

@@ -3,11 +3,11 @@ import { reasonOf, SfumatoError } from "../shared/errors.js";
 /** It is in the cache's name. Raise it, and go on reading the old caches, if the keys or contents change. */
 const FORMAT_VERSION = 1;
 
-/** What one site keeps in the browser: a cache whose keys are SHA-256 digests. An entry appears whole or not at all. */
+/** What one site keeps in the browser: a cache for each kind of thing. An entry appears whole or not at all. */
 export class Storage {
   constructor(
     private readonly site: string,
-    private readonly kind: "models" | "verdicts",
+    private readonly kind: "models" | "verdicts" | "tuning",
   ) {}
 
   /** None if the browser keeps nothing for this page. */
