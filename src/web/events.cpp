@@ -52,7 +52,8 @@ void report_model(std::string_view name, const checkpoint::ModelSpec& spec) {
 }
 
 void report_progress(const pipeline::Progress& progress) {
-  constexpr std::array kPhases{"compile", "load", "probe", "text", "sample", "decode"};
+  // The page asks for no image to image and no upscaling, so their phases are never named to it.
+  constexpr std::array kPhases{"compile", "load", "probe", "text", "sample", "decode", "encode", "upscale", "check"};
   report("progress", fmt::format(R"("progress":{{"phase":"{}","fraction":{},"step":{},"steps":{}}})",
                                  kPhases.at(static_cast<size_t>(progress.phase)), progress.fraction, progress.step,
                                  progress.steps));

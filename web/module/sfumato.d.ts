@@ -141,7 +141,17 @@ export interface TuneOptions extends CallOptions {
   readonly seconds?: number;
 }
 
-export type Phase = "test" | "download" | "compile" | "load" | "probe" | "text" | "sample" | "decode" | "tune";
+export type Phase =
+  | "test"
+  | "download"
+  | "compile"
+  | "load"
+  | "probe"
+  | "text"
+  | "sample"
+  | "decode"
+  | "check"
+  | "tune";
 
 export interface Progress {
   /** A phase may be skipped, or come more than once. */

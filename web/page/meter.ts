@@ -12,6 +12,7 @@ const LABELS: Record<Phase, string> = {
   text: "Reading the prompt",
   sample: "Drawing",
   decode: "Decoding the picture",
+  check: "Checking the picture",
   tune: "Tuning",
 };
 
