@@ -45,7 +45,7 @@ std::string locate_demo(const Listener& listener) {
 
 }  // namespace
 
-std::string locate(const std::string& name, hub::Parts parts, const Listener& listener) {
+std::string locate(const std::string& name, hub::Parts parts, const Listener& listener, bool with_safety_checker) {
   if (name == kDemoModel) return locate_demo(listener);
   std::error_code ignored;
   if (fs::symlink_status(name, ignored).type() != fs::file_type::not_found) return name;
@@ -61,7 +61,9 @@ std::string locate(const std::string& name, hub::Parts parts, const Listener& li
          "{} does not exist. Check the path. If you mean a model on the hub, run this where there is no folder {}.",
          name, owner);
   }
-  return hub::fetch(*on_hub, parts, hub::settings_from_environment(), relay_to(listener)).string();
+  hub::Settings settings = hub::settings_from_environment();
+  settings.wants_safety_checker = with_safety_checker;
+  return hub::fetch(*on_hub, parts, settings, relay_to(listener)).string();
 }
 
 Options locate(Options options, const Listener& listener) {
@@ -73,7 +75,8 @@ Options locate(Options options, const Listener& listener) {
       fail(Fault::Input, "--vae: {} does not exist. Give a VAE's file or folder, or its name on the hub.", vae);
     }
   }
-  options.model = locate(options.model, vae.empty() ? hub::Parts::All : hub::Parts::AllButVae, listener);
+  options.model = locate(options.model, vae.empty() ? hub::Parts::All : hub::Parts::AllButVae, listener,
+                         options.overrides.safety_checker);
   return options;
 }
 

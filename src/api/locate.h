@@ -12,7 +12,8 @@ constexpr std::string_view kDemoModel = "demo";
 
 /// The path that a user's name for a model stands for. `demo` is always the built-in model, and a name on the hub is
 /// downloaded if need be; anything else is returned as it is, whether or not it exists.
-std::string locate(const std::string& name, hub::Parts parts, const Listener& listener);
+std::string locate(const std::string& name, hub::Parts parts, const Listener& listener,
+                   bool with_safety_checker = true);
 
 /// The same options, with paths for the model and the VAE.
 Options locate(Options options, const Listener& listener);

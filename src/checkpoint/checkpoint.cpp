@@ -6,6 +6,8 @@
 #include "checkpoint/architecture.h"
 #include "checkpoint/facts.h"
 #include "checkpoint/reading.h"
+#include "checkpoint/safety_checker.h"
+#include "checkpoint/tiny_vae.h"
 
 namespace sfumato::checkpoint {
 namespace {
@@ -80,21 +82,44 @@ void join_parts(ModelSpec& spec, Reading& reading) {
   }
 }
 
+void note_missing_encoder(Reading& reading) {
+  reading.encoder_verdict.refuse(
+      "{} has no VAE encoder, which drawing over a picture needs. Give --vae a VAE that has one.",
+      reading.vae.archive->name);
+}
+
 /// Its faults are kept apart, and count only when a picture is to be encoded.
 void add_vae_encoder(VaeSpec& spec, Reading& reading) {
   TensorViews tensors;
   Verdict& verdict = reading.encoder_verdict;
   PartReader reader("vae", reading.vae, tensors, verdict);
-  if (!reader.has("encoder")) {
-    return verdict.refuse("{} has no VAE encoder, which drawing over a picture needs. Give --vae a VAE that has one.",
-                          reading.vae.archive->name);
-  }
+  if (!reader.has("encoder")) return note_missing_encoder(reading);
   VaeSpec whole = spec;
   whole.down = read_vae_encoder(reader, spec);
   check_vae_encoder(whole, reading.vae, verdict);
   if (!verdict.problem().empty()) return;
   spec = std::move(whole);
   reading.tensors->add_all(std::move(tensors));
+}
+
+VaeSpec read_either_vae(const ModelSpec& model, Family family, Reading& reading) {
+  PartReader reader("vae", reading.vae, *reading.tensors, reading.verdict);
+  const bool is_tiny = find_tiny_vae(reading.vae.archive->tensors).has_value();
+  const int64_t channels = is_tiny ? reader.width({{"decoder.layers.0.weight", 1}}) : latent_channels(reader);
+  if (channels != 0 && channels != model.unet.out_channels) {
+    reading.verdict.refuse(
+        "{} has a VAE for latents of {} channels, but the UNet's have {}. Give --vae one that was made for {}.",
+        reading.vae.archive->name, channels, model.unet.out_channels, model.family);
+  }
+  if (is_tiny) {
+    VaeSpec spec = read_tiny_vae(reader, reading.vae.config, reading.verdict);
+    if (!spec.has_encoder()) note_missing_encoder(reading);
+    return spec;
+  }
+  VaeSpec spec = read_vae(reader);
+  decide_vae(spec, family, reading.sources, reading.vae, reading.verdict);
+  add_vae_encoder(spec, reading);
+  return spec;
 }
 
 /// Their widths add up to the UNet's context either way round.
@@ -133,17 +158,9 @@ ModelSpec read_spec(Reading& reading, const Overrides& overrides) {
     decide_text_encoder(spec.text_encoders.back(), family, sources, index, verdict);
   }
 
-  if (reading.vae.found()) {
-    PartReader vae("vae", reading.vae, *reading.tensors, verdict);
-    if (const int64_t channels = latent_channels(vae); channels != 0 && channels != spec.unet.out_channels) {
-      verdict.refuse(
-          "{} has a VAE for latents of {} channels, but the UNet's have {}. Give --vae one that was made for {}.",
-          reading.vae.archive->name, channels, spec.unet.out_channels, spec.family);
-    }
-    spec.vae = read_vae(vae);
-    decide_vae(spec.vae, family, sources, reading.vae, verdict);
-    add_vae_encoder(spec.vae, reading);
-  }
+  if (reading.vae.found()) spec.vae = read_either_vae(spec, family, reading);
+  if (sources.safety_checker.found()) spec.safety_checker = read_safety_checker(sources, *reading.tensors, verdict);
+  spec.lacks_safety_checker = overrides.safety_checker && !spec.safety_checker && sources.index.has(kSafetyCheckerName);
 
   join_parts(spec, reading);
   decide_sampling(spec, family, sources, overrides, verdict);

@@ -186,6 +186,7 @@ void decide_vae(VaeSpec& spec, Family family, const Sources& sources, const Part
   for (const auto& [config, key] : {std::pair{&vae.config, "scaling_factor"},
                                     {&sources.vae.config, "scaling_factor"},
                                     {&sources.sidecar, "model.params.scale_factor"}}) {
+    if (config->text("_class_name") == "AutoencoderTiny") continue;  // Its scale is not that of a VAE in its place.
     if (const auto scale = config->real(key, 1000)) {
       spec.latent_scale = {*scale, config->reason()};
       break;

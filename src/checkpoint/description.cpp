@@ -5,6 +5,7 @@
 
 #include "checkpoint/controlnet.h"
 #include "checkpoint/reading.h"
+#include "checkpoint/upscaler.h"
 
 namespace sfumato::checkpoint {
 namespace {
@@ -96,6 +97,7 @@ void describe_controlnet(const Sources& sources, Description& description) {
 void add_details(const Reading& reading, Description& description) {
   if (reading.spec) description.details = details_of(*reading.spec);
   if (description.kind == Kind::ControlNet) describe_controlnet(reading.sources, description);
+  if (description.kind == Kind::Upscaler) description.details = upscaler_details(reading.sources.main);
 }
 
 }  // namespace
@@ -125,6 +127,9 @@ std::vector<Detail> details_of(const ModelSpec& spec) {
     details.push_back({"zero_terminal_snr", "yes, from " + spec.noise.reason.source});
   if (!spec.vae.up.empty() && !spec.vae.has_encoder())
     details.push_back({"vae_encoder", "none that works: text to image only"});
+  if (spec.vae.is_tiny) details.push_back({"tiny_vae", "yes: the VAE is TAESD"});
+  if (spec.safety_checker) details.push_back({"safety_checker", "yes: --no-safety-checker turns it off"});
+  if (spec.lacks_safety_checker) details.push_back({"safety_checker", "named, but its weights are missing"});
   return details;
 }
 

@@ -5,6 +5,8 @@
 #include <initializer_list>
 
 #include "checkpoint/family.h"
+#include "checkpoint/tiny_vae.h"
+#include "checkpoint/upscaler.h"
 
 namespace sfumato::checkpoint {
 namespace {
@@ -52,10 +54,6 @@ bool is_t2i_adapter(const StoredTensors& tensors) {
          tensors.contains("style_embedding");
 }
 
-bool is_tiny_autoencoder(const StoredTensors& tensors) {
-  return names_any(tensors, {"decoder.layers.2.conv.0.", "taesd_decoder"}) || tensors.contains("3.conv.0.weight");
-}
-
 bool is_embedding(const StoredTensors& tensors) {
   const auto is_vectors = [](const auto& tensor) {
     const Dims& dims = tensor.second.info.dims;
@@ -83,13 +81,14 @@ constexpr std::array kFragments = std::to_array<Fragment>({
     {Kind::Model, "a checkpoint or a UNet", "-m", [](Tensors all) { return find_unet(all).has_value(); }},
     {Kind::ControlNet, "a ControlNet", "--controlnet",
      [](Tensors all) { return names_any(all, {"input_hint_block.", "controlnet_"}); }},
-    {Kind::Vae, "a tiny autoencoder (TAESD)", "--taesd", is_tiny_autoencoder},
+    {Kind::Vae, "a tiny autoencoder (TAESD)", "--taesd", [](Tensors all) { return find_tiny_vae(all).has_value(); }},
+    {Kind::Vae, "TAESD's encoder", "", [](Tensors all) { return all.contains("1.conv.0.weight"); }},
     {Kind::Vae, "a VAE", "--vae", [](Tensors all) { return find_vae(all).has_value(); }},
     {Kind::SafetyChecker, "a safety checker", "", [](Tensors all) { return all.contains("concept_embeds"); }},
     {Kind::TextEncoder, "a text encoder", "--text-encoder",
      [](Tensors all) { return find_bare_text_encoder(all) || find_text_encoder(all, 0); }},
     {Kind::Embedding, "a textual inversion embedding", "--embedding", is_embedding},
-    {Kind::Upscaler, "an upscaler", "--upscaler", [](Tensors all) { return names_any(all, {".rdb1.", ".RDB1."}); }},
+    {Kind::Upscaler, "an upscaler", "--upscaler", [](Tensors all) { return !upscaler_architecture(all).empty(); }},
     {Kind::Unknown, "a file of other tensors", "", [](Tensors) { return true; }},
 });
 

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "checkpoint/safety_checker.h"
+#include "checkpoint/tiny_vae.h"
 #include "formats/json.h"
 #include "formats/tensor_file.h"
 
@@ -53,6 +55,36 @@ ArchivePtr read_shards(const Files& files, const std::string& folder, const std:
   return whole;
 }
 
+/// What it means to find only a pointer where weights should be.
+enum class Pointer : uint8_t { IsAnError, IsAbsence };
+
+/// Prefers safetensors to a pickle and plain weights to the fp16 variant, as diffusers does, but a clone may have
+/// fetched only one of them and hold pointers in place of the others.
+ArchivePtr read_weights(const Files& files, const std::string& folder, Pointer meaning) {
+  constexpr uint64_t kMaxPointerBytes = 1024;
+  constexpr std::pair<std::string_view, std::string_view> kNames[] = {{"diffusion_pytorch_model", "safetensors"},
+                                                                      {"model", "safetensors"},
+                                                                      {"diffusion_pytorch_model", "bin"},
+                                                                      {"pytorch_model", "bin"}};
+  std::optional<std::string> pointer;
+  for (const auto& [stem, ending] : kNames) {
+    for (const char* form :
+         {"{}.{}", "{}.{}.index.json", "{}.fp16.{}", "{}.{}.index.fp16.json", "{}.fp16.{}.index.json"}) {
+      const std::string path = join(folder, fmt::format(fmt::runtime(form), stem, ending));
+      if (!is_file(files, path)) continue;
+      if (path.ends_with(".json")) return read_shards(files, folder, path);
+      if (files.open(path)->size() > kMaxPointerBytes) return read_archive(files, path);
+      pointer = pointer.value_or(path);
+    }
+  }
+  return pointer && meaning == Pointer::IsAnError ? read_archive(files, *pointer) : nullptr;
+}
+
+std::optional<Naming> find_any_vae(const formats::StoredTensors& tensors) {
+  std::optional<Naming> naming = find_tiny_vae(tensors);
+  return naming ? naming : find_vae(tensors);
+}
+
 Part make_part(ArchivePtr archive, Config config, auto find) {
   std::optional<Naming> naming = archive ? find(archive->tensors) : std::nullopt;
   return {std::move(archive), std::move(naming), std::move(config)};
@@ -86,7 +118,7 @@ Config read_scheduler(const Files& files, const std::string& folder) {
 Sources pipeline_sources(const Files& files, const std::string& folder, const Overrides& overrides) {
   Sources sources{.path = folder, .unet_path = folder, .is_pipeline_folder = true};
   const auto weights = [&](const char* name, const std::string& replacement) {
-    ArchivePtr archive = replacement.empty() ? read_weights(files, join(folder, name)) : nullptr;
+    ArchivePtr archive = replacement.empty() ? read_weights(files, join(folder, name), Pointer::IsAnError) : nullptr;
     if (archive) sources.subfolders.emplace_back(name, archive);
     return archive;
   };
@@ -103,7 +135,15 @@ Sources pipeline_sources(const Files& files, const std::string& folder, const Ov
         make_part(weights(name, text_encoder_path(overrides, index)), config(name), find_bare_text_encoder);
     sources.tokenizers[index] = read_tokenizer(files, join(folder, index == 0 ? "tokenizer" : "tokenizer_2"));
   }
-  sources.vae = make_part(weights("vae", overrides.vae), config("vae"), find_vae);
+  sources.vae = make_part(weights("vae", overrides.vae), config("vae"), find_any_vae);
+  if (!overrides.safety_checker) return sources;
+
+  // A clone often leaves the checker unfetched, and the model must still open.
+  if (ArchivePtr archive = read_weights(files, join(folder, kSafetyCheckerName), Pointer::IsAbsence)) {
+    sources.subfolders.emplace_back(kSafetyCheckerName, archive);
+    sources.safety_checker = make_part(archive, config(kSafetyCheckerName), name_safety_checker);
+    sources.feature_extractor = read_config(files, join(folder, "feature_extractor/preprocessor_config.json"));
+  }
   return sources;
 }
 
@@ -117,7 +157,7 @@ std::pair<ArchivePtr, Config> read_single(const Files& files, const std::string&
     case Files::Kind::Missing:
       fail(Fault::Input, "{} does not exist. Give the path of a .safetensors file or a diffusers folder.", path);
     case Files::Kind::Folder:
-      if (ArchivePtr archive = read_weights(files, path))
+      if (ArchivePtr archive = read_weights(files, path, Pointer::IsAnError))
         return {archive, read_config(files, join(path, "config.json"))};
       fail(Fault::Input,
            "{} is a folder with no model_index.json and no weights. Give a diffusers folder, or the .safetensors file "
@@ -181,26 +221,8 @@ std::string_view base_name(std::string_view path) {
   return path.substr(path.find_last_of(kSeparators) + 1);
 }
 
-/// Prefers safetensors to a pickle and plain weights to the fp16 variant, as diffusers does, but a clone may have
-/// fetched only one of them and hold pointers in place of the others.
 ArchivePtr read_weights(const Files& files, const std::string& folder) {
-  constexpr uint64_t kMaxPointerBytes = 1024;
-  constexpr std::pair<std::string_view, std::string_view> kNames[] = {{"diffusion_pytorch_model", "safetensors"},
-                                                                      {"model", "safetensors"},
-                                                                      {"diffusion_pytorch_model", "bin"},
-                                                                      {"pytorch_model", "bin"}};
-  std::optional<std::string> pointer;
-  for (const auto& [stem, ending] : kNames) {
-    for (const char* form :
-         {"{}.{}", "{}.{}.index.json", "{}.fp16.{}", "{}.{}.index.fp16.json", "{}.fp16.{}.index.json"}) {
-      const std::string path = join(folder, fmt::format(fmt::runtime(form), stem, ending));
-      if (!is_file(files, path)) continue;
-      if (path.ends_with(".json")) return read_shards(files, folder, path);
-      if (files.open(path)->size() > kMaxPointerBytes) return read_archive(files, path);
-      pointer = pointer.value_or(path);
-    }
-  }
-  return pointer ? read_archive(files, *pointer) : nullptr;
+  return read_weights(files, folder, Pointer::IsAnError);
 }
 
 const std::string& text_encoder_path(const Overrides& overrides, int index) {
@@ -218,6 +240,8 @@ Sources find_sources(const Files& files, const std::string& path, const Override
   return sources;
 }
 
-Part find_vae_source(const Files& files, const std::string& path) { return find_part(files, path, "vae", find_vae); }
+Part find_vae_source(const Files& files, const std::string& path) {
+  return find_part(files, path, "vae", find_any_vae);
+}
 
 }  // namespace sfumato::checkpoint

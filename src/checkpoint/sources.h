@@ -16,6 +16,7 @@
 namespace sfumato::checkpoint {
 
 constexpr std::array<const char*, 2> kTextEncoderNames{"text_encoder", "text_encoder_2"};
+constexpr const char* kSafetyCheckerName = "safety_checker";
 constexpr std::array<const char*, 2> kTextEncoderFlags{"--text-encoder", "--text-encoder-2"};
 
 /// Empty unless that encoder is given separately.
@@ -47,8 +48,10 @@ struct Sources {
   Part vae;
   std::array<Part, 2> text_encoders;
   Part controlnet;
+  Part safety_checker;
 
   std::array<Config, 2> tokenizers;
+  Config feature_extractor;
   Config index;
   Config scheduler;
   Config sidecar;

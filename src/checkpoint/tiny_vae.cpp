@@ -77,9 +77,6 @@ void read_encoder(LayerList layers, VaeSpec& spec) {
   layers.take_conv(width, spec.latent_channels);
 }
 
-/// The original keeps its encoder in a file of its own, which is easily taken for the decoder's.
-bool is_bare_encoder(const formats::StoredTensors& tensors) { return tensors.contains("1.conv.0.weight"); }
-
 std::string doubt_about(const std::string& path, const ModelSpec& model, std::string_view flag) {
   const std::string name = ascii_lower(path);
   const size_t at = name.rfind("taesd");
@@ -124,11 +121,10 @@ VaeSpec read_tiny_vae(PartReader& reader, const Config& config, Verdict& verdict
 }
 
 TinyVae open_tiny_vae(const Files& files, const std::string& path, const ModelSpec& model, std::string_view flag) {
-  Part part = find_vae_source(files, path);
-  part.naming = find_tiny_vae(part.archive->tensors);
-  if (!part.found()) {
+  const Part part = find_vae_source(files, path);
+  if (!find_tiny_vae(part.archive->tensors)) {
     fail(Fault::Input, "{}: {} is {}, not TAESD's decoder. Give a taesd_decoder file, or diffusers' folder of TAESD.",
-         flag, path, is_bare_encoder(part.archive->tensors) ? "TAESD's encoder" : describe_fragment(*part.archive));
+         flag, path, describe_fragment(*part.archive));
   }
 
   auto tensors = std::make_shared<TensorViews>();

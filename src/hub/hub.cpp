@@ -62,8 +62,10 @@ class Fetch {
       downloader.fetch(kPipelineIndex);
       return read_index(listing.commit);
     };
-    const auto [paths, file] = select_files(
-        name_, parts_, {listing, [&](const std::string& path) { return downloader.is_cached(path); }, fetch_index});
+    const auto [paths, file] =
+        select_files(name_, parts_,
+                     {listing, [&](const std::string& path) { return downloader.is_cached(path); }, fetch_index,
+                      settings_.wants_safety_checker});
 
     if (const Progress needed = downloader.prepare(paths); needed.total > 0) {
       listener_.note(

@@ -95,6 +95,16 @@ class Selector {
       add_if_listed("vae/config.json");
     }
     add_component("unet/", kDiffusers);
+    if (names("safety_checker") && offer_.wants_safety_checker) add_safety_checker();
+  }
+
+  /// A model that lacks it still draws, with a warning.
+  void add_safety_checker() {
+    const Paths chosen = choose_weights("safety_checker/", kTransformers);
+    if (chosen.empty()) return;
+    weights_.insert(weights_.end(), chosen.begin(), chosen.end());
+    add_if_listed("safety_checker/config.json");
+    add_if_listed("feature_extractor/preprocessor_config.json");
   }
 
   void add_text_encoder(const std::string& number) {

@@ -19,6 +19,7 @@ struct Offer {
   std::function<bool(const std::string& path)> is_cached;
   /// Reads the listed `model_index.json`.
   std::function<formats::Settings()> read_index;
+  bool wants_safety_checker = true;
 };
 
 struct Selection {

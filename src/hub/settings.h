@@ -19,6 +19,8 @@ struct Settings {
   std::chrono::seconds timeout{30};
   /// The wait before the first retry. Each later one is twice as long.
   std::chrono::milliseconds first_wait{500};
+  /// Whether a pipeline comes with its safety checker.
+  bool wants_safety_checker = true;
 };
 
 /// From the variables and the token file that huggingface_hub reads.

@@ -119,6 +119,10 @@ checkpoint::Checkpoint Package::model(const checkpoint::Overrides& overrides) co
     spec.noise.value.zero_terminal_snr = *overrides.zero_terminal_snr;
     spec.noise.reason = {Evidence::Flag, "--zero-terminal-snr"};
   }
+  if (!overrides.safety_checker) {
+    spec.safety_checker.reset();
+    spec.lacks_safety_checker = false;
+  }
 
   auto views = std::make_shared<checkpoint::TensorViews>();
   for (auto& [name, tensor] : tensors_of(*this)) views->add(name, {std::move(tensor), name});
@@ -147,6 +151,12 @@ void Package::check_serves(const checkpoint::ModelSpec& model, const std::string
          "{} ({}) has a {} of another architecture than {} ({}) was built for. Make it a package of its own with "
          "`sfumato build`.",
          name, model.family, *component, folder_, manifest_.model.family);
+  }
+  if (model.safety_checker && !manifest_.model.safety_checker) {
+    fail(Fault::Input,
+         "{} has a safety checker, and {} was built without one. Make it a package of its own with `sfumato build`, or "
+         "do without the checker: --no-safety-checker.",
+         name, folder_);
   }
 }
 

@@ -119,8 +119,8 @@ TEST_F(Refusal, OfAWrongVae) {
   files_.add(kPath, single_file("small-sd1"));
   files_.add("lora", zeros({{"lora_unet_conv_in.lora_down.weight", {4, 4}}}));
   expect_refused(kPath, "--vae: lora is a LoRA", {.vae = "lora"});
-  files_.add("tiny", zeros({{"decoder.layers.2.conv.0.weight", {64, 64, 3, 3}}}));
-  expect_refused(kPath, "--vae: tiny is a tiny autoencoder", {.vae = "tiny"});
+  files_.add("tiny", zeros({{"1.conv.0.weight", {64, 64, 3, 3}}}));
+  expect_refused(kPath, "--vae: tiny is TAESD's encoder", {.vae = "tiny"});
   seeded::TensorFile wide = seeded::folder_weights("small-sd1").at("vae/diffusion_pytorch_model.safetensors");
   remove_tensors(wide, "quant_conv.");
   replace_tensor(wide, "decoder.conv_in.weight", {64, 16, 3, 3});

@@ -151,6 +151,24 @@ TEST_F(Hub, TakesOnlyThePartsAskedFor) {
   EXPECT_THAT(server.take_downloads(), ElementsAre("config.json", "diffusion_pytorch_model.safetensors"));
 }
 
+TEST_F(Hub, TakesASafetyCheckerUnlessItIsTurnedOff) {
+  Tree tree = pipeline({"feature_extractor/preprocessor_config.json"});
+  tree["model_index.json"].insert(1, R"("safety_checker": ["stable_diffusion", "StableDiffusionSafetyChecker"], )");
+  server.publish("me/model", tree);
+  settings.wants_safety_checker = false;
+  const fs::path without = get("me/model");
+  EXPECT_THAT(server.take_downloads(), Not(Contains(HasSubstr("safety_checker"))));
+
+  settings.wants_safety_checker = true;
+  settings.offline = true;
+  EXPECT_EQ(get("me/model"), without);
+  settings.offline = false;
+  get("me/model");
+  EXPECT_THAT(server.take_downloads(),
+              ElementsAre("safety_checker/config.json", "feature_extractor/preprocessor_config.json",
+                          "safety_checker/model.fp16.safetensors"));
+}
+
 TEST_F(Hub, TakesOneComponentOfAPipelineOrOfItsOwnRepository) {
   server.publish("me/model", pipeline());
   get("me/model", Parts::Unet);
