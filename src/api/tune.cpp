@@ -78,7 +78,8 @@ Tuned tune_model(Options options, const Request& request, double budget, const L
   Tuned tuned{.device = device.description(), .records = file_for(device.description()), .budget = budget};
   fs::create_directories(tuning_folder());
   RecordFile file(tuned.records);
-  if (failed) {
+  // One that was only cut short by the budget may well be sound.
+  if (failed && (failed->spent < budget || failed->patience == kPatienceSeconds)) {
     file.add(failed->record + "\n");
     listener.tell(Message::Kind::Note, "A candidate crashed, hung or did not compile. It is skipped.");
   }

@@ -1,7 +1,9 @@
 #include "api/tuning_watch.h"
 
+#include <algorithm>
 #include <chrono>
 #include <sstream>
+#include <utility>
 
 #include "api/tuning_records.h"
 #include "base/error.h"
@@ -40,14 +42,17 @@ void forget_attempt() {
 
 int run_watched(std::span<const char* const> arguments, const Listener& listener) {
   os::Child child(arguments, std::string(kWatchedVariable) + "=1");
-  // Counted in polls, so that a Ctrl-Z or a laptop's sleep is not taken for a hang.
-  int overdue = 0;
+  // Each poll counts for at most this, so that a Ctrl-Z or a laptop's sleep is not taken for a hang.
+  constexpr double kLongestPoll = 0.5;
+  double age = 0;
+  double silence = 0;
   for (;;) {
     if (const std::optional<int> status = child.poll()) return *status;
     if (listener.cancelled && listener.cancelled()) child.interrupt();
     const auto heard = read_attempt();
-    overdue = heard && heard->second > heard->first.patience ? overdue + 1 : 0;
-    if (overdue > 10) child.kill();
+    const double earlier = std::exchange(age, heard ? heard->second : 0);
+    silence = age > earlier ? silence + std::min(age - earlier, kLongestPoll) : 0;
+    if (heard && silence > heard->first.patience) child.kill();
   }
 }
 

@@ -69,13 +69,23 @@ TEST_F(Tuner, SurvivesACrashAndGoesOnAfterCtrlC) {
   EXPECT_EQ(count_of("default"), report["kernels"].size());
   EXPECT_EQ(count_of("failed"), 1);
 
-  // This one hangs, and is given up when the budget ends.
+  // One that is still at work when the budget ends is given up, but not condemned.
   TempProcess second(command(tune("5s")));
   stop_in_an_attempt(second);
   const Outcome finished = second.wait();
   EXPECT_EQ(finished.status, 0) << finished.err;
   EXPECT_THAT(finished.out, HasSubstr("Before"));
   EXPECT_EQ(count_of("default"), report["kernels"].size());
+  EXPECT_EQ(count_of("failed"), 1);
+
+  // One that hangs is. The watcher is told to wait a second for it, rather than half a minute.
+  TempProcess third(command(tune("1h")));
+  stop_in_an_attempt(third);
+  const std::string attempt = elsewhere.read("cache/tuning/attempt");
+  elsewhere.write("cache/tuning/attempt", "0 1 " + attempt.substr(attempt.find('{')));
+  ASSERT_TRUE(third.wait_for_error_text("A candidate crashed, hung or did not compile"));
+  third.interrupt();
+  EXPECT_EQ(third.wait().status, 130);
   EXPECT_EQ(count_of("failed"), 2);
 }
 
