@@ -80,7 +80,7 @@ target::Target target_to_build(const DeviceOptions& options, Workers& workers, c
 }
 
 DType weights_to_hold(const checkpoint::Checkpoint& model, Precision precision, const Listener& listener) {
-  if (precision != Precision::Single) return DType::F16;
+  if (precision == Precision::Half) return DType::F16;
   if (const std::optional<DType> stored = package::sole_weight_type(model)) return *stored;
   listener.tell(Message::Kind::Note,
                 "The model's weights are of several types, so the package holds them all as f32. "
@@ -215,8 +215,9 @@ Built build_package(const Options& options, const fs::path& folder, const Listen
 
   // Whatever can be refused is, before a download.
   Manifest manifest{.made_by = std::string(version()),
-                    .target = target_to_build(options.device, workers, listener, facilities)};
+                    .target = target_to_build(device_options_for(options), workers, listener, facilities)};
   manifest.precision = precision_for(manifest.target, options.precision);
+  warn_if_lacking(manifest.target, options.precision, listener);
   manifest.binary_version = package::binary_version(manifest.target);
   const Dump dump = dump_into(options.dump, listener);
   const auto toolchain = facilities.open_compiler(manifest.target, workers, {.cache = kernel_cache(), .dump = dump});

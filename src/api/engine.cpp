@@ -2,11 +2,13 @@
 
 #include <utility>
 
+#include "api/back_ends.h"
 #include "api/device_choice.h"
 #include "api/model_files.h"
 #include "api/tuning_records.h"
 #include "api/verdicts.h"
 #include "base/error.h"
+#include "devices/cpu/cpu_device.h"
 #include "kernel/kernel.h"
 #include "package/kernels.h"
 #include "selftest/self_test.h"
@@ -38,13 +40,36 @@ void check_flags_suit(const package::Package& package, const Options& options) {
 }  // namespace
 
 Precision precision_for(const target::Target& target, std::optional<Precision> asked) {
-  if (target.is_gpu()) return asked.value_or(Precision::Half);
-  if (asked.value_or(Precision::Single) == Precision::Single) return Precision::Single;
-  fail(Fault::Input, "--precision f16 is for GPUs, and this runs on a CPU. Use --precision f32, or a GPU.");
+  const Precision precision = asked.value_or(target.is_gpu() ? Precision::Half : Precision::Single);
+  if (target.is_gpu() && precision == Precision::BrainFloat) {
+    fail(Fault::Input, "--precision bf16 is for CPUs, and this runs on a GPU. Use --precision f16, or --device cpu.");
+  }
+  if (!target.is_gpu() && precision == Precision::Half) {
+    fail(Fault::Input, "--precision f16 is for GPUs, and this runs on a CPU. Use --precision f32 or bf16, or a GPU.");
+  }
+  return precision;
 }
 
 Precision arithmetic_of(const target::Target& target, Precision precision) {
-  return target.stores_halves ? precision : Precision::Single;
+  const bool has_it = precision == Precision::BrainFloat ? !target.atoms.empty() : target.stores_halves;
+  return has_it ? precision : Precision::Single;
+}
+
+void warn_if_lacking(const target::Target& target, std::optional<Precision> asked, const Listener& listener) {
+  if (!asked || arithmetic_of(target, *asked) == *asked) return;
+  listener.tell(Message::Kind::Warning,
+                asked == Precision::BrainFloat
+                    ? fmt::format("{} cannot multiply bf16, so --precision bf16 has no effect.", target.name)
+                    : fmt::format("{} cannot store f16, so --precision f16 narrows only the weights.", target.name));
+}
+
+DeviceOptions device_options_for(const Options& options) {
+  DeviceOptions device = options.device;
+  const bool may_be_cpu = device.device == "auto" || back_end_of(device.device) == "cpu";
+  if (options.precision == Precision::BrainFloat && may_be_cpu && (device.target.empty() || device.target == "cpu")) {
+    device.target = devices::widest_cpu_preset().name;
+  }
+  return device;
 }
 
 Engine::Engine(const Options& options, Workers& workers, const Listener& listener, Facilities facilities)
@@ -70,14 +95,11 @@ Engine::Engine(const Options& options, Workers& workers, const Listener& listene
   } else if (!facilities_.open_compiler) {
     fail(Fault::Input, "this program has no compiler, so it needs a package's kernels. Name one with --package.");
   }
-  device_ = choose_device(options.device, needs, workers, listener, facilities_);
+  device_ = choose_device(device_options_for(options), needs, workers, listener, facilities_);
 
   const target::Target& target = device_->target();
   compiler.precision = precision_for(target, precision);
-  if (options.precision && arithmetic_of(target, compiler.precision) != compiler.precision) {
-    listener.tell(Message::Kind::Warning,
-                  fmt::format("{} cannot store f16, so --precision f16 narrows only the weights.", target.name));
-  }
+  warn_if_lacking(target, options.precision, listener);
   if (options.use_tuning) follow_records(tuning_records(), target, compiler, listener_);
   compiler.dump = dump_into(options.dump, listener);
   toolchain_ = open_kernels(target, compiler.dump);

@@ -40,9 +40,12 @@ class Engine {
   std::unique_ptr<kernel::Toolchain> toolchain_;
 };
 
-/// What is asked of a target's kernels. Fails if the target is a CPU and the user asked for Half.
+/// What is asked of a target's kernels. Fails on Half for a CPU, and on BrainFloat for a GPU.
 Precision precision_for(const target::Target& target, std::optional<Precision> asked);
 /// What that comes to. A GPU that cannot store f16 reads f16 weights, but computes in f32.
 Precision arithmetic_of(const target::Target& target, Precision precision);
+void warn_if_lacking(const target::Target& target, std::optional<Precision> asked, const Listener& listener);
+/// As given, except that bf16 chooses the CPU's target that has it.
+DeviceOptions device_options_for(const Options& options);
 
 }  // namespace sfumato::api

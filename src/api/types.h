@@ -59,7 +59,7 @@ struct Options {
   std::optional<uint64_t> max_memory;
   /// A folder for the text of every compiler stage. Empty for none.
   std::filesystem::path dump;
-  /// Single or Half. By default, Half on a GPU.
+  /// Single, Half or BrainFloat. By default, Half on a GPU.
   std::optional<Precision> precision;
   /// A package whose kernels are to be used, with a model of the architecture that it was built for.
   std::string package;
@@ -80,7 +80,9 @@ struct Listener {
 };
 
 /// As `--precision` spells it.
-inline std::string_view flag_value(Precision precision) { return precision == Precision::Single ? "f32" : "f16"; }
+inline std::string_view flag_value(Precision precision) {
+  return precision == Precision::Single ? "f32" : precision == Precision::BrainFloat ? "bf16" : "f16";
+}
 
 std::string_view version();
 /// A seed for a user who gave none: 32 bits, since torch's CPU generator reads no more.

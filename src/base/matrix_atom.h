@@ -6,8 +6,9 @@
 
 namespace sfumato {
 
-/// A GPU's matrix instruction: a subgroup adds a `rows` x `depth` matrix times a `depth` x `columns` one to f32 sums.
-/// Templates can use one whose `columns` is 8 or 16, and whose `rows` is a multiple of a quarter of its `threads`.
+/// A matrix instruction: a subgroup adds a `rows` x `depth` matrix times a `depth` x `columns` one to f32 sums.
+/// A GPU's templates can use one whose `columns` is 8 or 16, and whose `rows` is a multiple of a quarter of its
+/// `threads`. A CPU's has one thread, and as many columns as a vector has lanes.
 struct MatrixAtom {
   int rows = 0;
   int columns = 0;

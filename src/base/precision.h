@@ -11,6 +11,8 @@ enum class Precision : uint8_t {
   Half,
   /// For networks that overflow f16: only what a norm has just bounded is f16. The rest is bf16 or f32.
   HalfAfterNorms,
+  /// For CPUs: only factors are narrowed, to bf16.
+  BrainFloat,
 };
 
 }  // namespace sfumato

@@ -343,9 +343,11 @@ class Parser {
     choices_[add("--target", "NAME", target_help,
                  [this](auto&, auto& text) { options_.device.target = lower_case(text); })] = api::target_names();
     add_integer("--threads", options_.device.threads, "Default: one for each usable core");
-    add("--precision", "f32|f16", "The arithmetic. Default: f16 where a GPU has it", [this](auto& flag, auto& text) {
-      options_.precision = parse_choice(flag, text, {"f32", "f16"}) == 0 ? Precision::Single : Precision::Half;
-    });
+    add("--precision", "f32|f16|bf16", "The arithmetic; bf16 is for CPUs. Default: f16 where a GPU has it",
+        [this](auto& flag, auto& text) {
+          constexpr std::array kPrecisions{Precision::Single, Precision::Half, Precision::BrainFloat};
+          options_.precision = kPrecisions[parse_choice(flag, text, {"f32", "f16", "bf16"})];
+        });
     add("--weights", "f32|f16|bf16", "How weights are held. Default: as stored; f16 on a GPU",
         [this](auto& flag, auto& text) {
           constexpr std::array kTypes = {DType::F32, DType::F16, DType::BF16};

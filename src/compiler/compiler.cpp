@@ -93,7 +93,7 @@ graph::Graph run_passes(graph::Graph graph, const target::Target& target, const 
   if (options.precision != Precision::Single) {
     // While a GroupNorm is one node, it is plain which values it bounds.
     graph = log.checked("narrow", passes::narrow(std::move(graph), target, options.precision));
-    weights = weights.value_or(DType::F16);
+    if (options.precision != Precision::BrainFloat) weights = weights.value_or(DType::F16);
   }
   graph = log.checked("split_group_norms", passes::split_group_norms(graph));
   // After merging, which stacks matrices by their stored rows.

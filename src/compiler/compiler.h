@@ -17,8 +17,8 @@
 namespace sfumato::compiler {
 
 struct Options {
-  /// How matrices, filters and tables are held: F32, F16 or BF16. By default F16, unless the precision is Single;
-  /// then as stored, or in the nearest of those.
+  /// How matrices, filters and tables are held: F32, F16 or BF16. By default F16 at half precision;
+  /// otherwise as stored, or in the nearest of those.
   std::optional<DType> weights;
   Dump dump;
   /// May replace the default schedule of each fusion.

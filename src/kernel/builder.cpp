@@ -78,6 +78,10 @@ Value join(std::span<const Value> parts) {
   return join(first, join(parts.last(parts.size() / 2)));
 }
 
+Value weave(Value a, Value b) {
+  return a.builder().append({Op::Join, f32(2 * a.type().lanes), {a.id(), b.id(), kNoValue}, 1});
+}
+
 Value shuffle_xor(Value x, int mask) {
   return x.builder().append({Op::ShuffleXor, f32(), {x.id(), kNoValue, kNoValue}, mask});
 }
@@ -151,8 +155,8 @@ Address Builder::buffer(std::string name, Space space, Scalar element) {
   return declare({std::move(name), space, element});
 }
 
-Address Builder::scratch(std::string name, int64_t floats) {
-  return declare({std::move(name), Space::Scratch, Scalar::F32, floats});
+Address Builder::scratch(std::string name, int64_t elements, Scalar element) {
+  return declare({std::move(name), Space::Scratch, element, elements});
 }
 
 Address Builder::shared(const std::string& name, Scalar element, int64_t elements) {
@@ -195,6 +199,12 @@ void Builder::loop(Term begin, Term end, int64_t step, const std::function<void(
   const std::array operands{index(begin).id(), index(end).id(), kNoValue};
   kernel_.instructions[id].operands = operands;
   within(id, [&] { body({*this, id}); });
+}
+
+void Builder::loop_over_share(int64_t end, Value share, Value shares, const std::function<void(Value)>& body) {
+  const Value length = (shares + (end - 1)) / shares;
+  const Value first = share * length;
+  loop(first, min(first + length, end), 1, body);
 }
 
 void Builder::when(std::optional<Value> condition, const std::function<void()>& body) {

@@ -64,6 +64,8 @@ Value extract(Value x, int first, int lanes = 1);
 Value join(Value a, Value b);
 /// Of one, two or four parts.
 Value join(std::span<const Value> parts);
+/// A lane of each in turn.
+Value weave(Value a, Value b);
 
 Value shuffle_xor(Value x, int mask);
 Value matrix_multiply_add(Value left, Value right, Value sums);
@@ -104,8 +106,11 @@ class Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
+  /// For a CPU's kernel. A GPU's has its atom in its group.
+  void use_atom(std::optional<MatrixAtom> atom) { kernel_.cpu_atom = atom; }
+
   Address buffer(std::string name, Space space, Scalar element);
-  Address scratch(std::string name, int64_t floats);
+  Address scratch(std::string name, int64_t elements, Scalar element = Scalar::F32);
   /// Asking again by the same name gives the same memory, large enough for both.
   Address shared(const std::string& name, Scalar element, int64_t elements);
   Value argument(std::string name);
@@ -123,6 +128,8 @@ class Builder {
 
   void loop(Term begin, Term end, int64_t step, const std::function<void(Value)>& body);
   void loop(Term end, const std::function<void(Value)>& body) { loop(0, end, 1, body); }
+  /// Over one of `shares` runs, as even as can be, that cover 0 to `end` between them.
+  void loop_over_share(int64_t end, Value share, Value shares, const std::function<void(Value)>& body);
   /// With no condition, always.
   void when(std::optional<Value> condition, const std::function<void()>& body);
 

@@ -33,7 +33,7 @@ class Machine {
   Machine(const Kernel& kernel, std::span<const std::span<std::byte>> buffers, std::span<const int64_t> arguments)
       : kernel_(kernel),
         arguments_(arguments),
-        atom_(kernel.group ? kernel.group->atom.value_or(MatrixAtom{}) : MatrixAtom{}),
+        atom_(kernel.atom().value_or(MatrixAtom{})),
         everyone_(kernel.group ? kernel.group->threads : 1) {
     ensure(arguments.size() == kernel.arguments.size(), "kernel '{}' got {} arguments", kernel.name, arguments.size());
     std::iota(everyone_.begin(), everyone_.end(), 0);
@@ -147,8 +147,10 @@ class Machine {
       case Op::Extract:
         return by_lane([&](int thread, int lane) { return first.of(thread)[instruction.integer + lane]; });
       case Op::Join:
-        return by_lane(
-            [&](int thread, int lane) { return (lane < first.width ? first : second).of(thread)[lane % first.width]; });
+        return by_lane([&](int thread, int lane) {
+          if (instruction.integer == 1) return (lane % 2 == 0 ? first : second).of(thread)[lane / 2];
+          return (lane < first.width ? first : second).of(thread)[lane % first.width];
+        });
       case Op::Sum: return by_lane([&](int thread, int) { return sum_of(first.of(thread), 0, 1); });
       default: report(id, "makes no reals");
     }
@@ -324,16 +326,19 @@ class Machine {
     };
     const auto [rows, columns] = extents_of(instruction.type.scalar);
     const bool by_column = instruction.op == Op::LoadTransposed;
-    std::vector<float> values(by_column ? rows : columns);
-    const auto count = static_cast<int>(values.size());
-    for (int index = 0; index < (by_column ? columns : rows); ++index) {
+    const int weave = !kernel_.group && instruction.type.scalar == Scalar::Right ? 2 : 1;
+    const int accessor = kernel_.group ? Accessor::kSeveralThreads : 0;
+    const int count = by_column ? rows : weave * columns;
+    std::vector<float> values(count);
+    for (int index = 0; index < rows * columns / count; ++index) {
       if (instruction.op == Op::StoreFragment) {
-        store(id, Accessor::kSeveralThreads, line(index), {matrix + index * columns, values.size()});
+        store(id, accessor, line(index), {matrix + index * columns, values.size()});
         continue;
       }
-      decode_floats(atom_.factors, to_read(id, instruction.memory, Accessor::kSeveralThreads, line(index), count),
-                    values);
-      for (int i = 0; i < count; ++i) matrix[by_column ? i * columns + index : index * columns + i] = values[i];
+      decode_floats(dtype_at(id), to_read(id, instruction.memory, accessor, line(index), count), values);
+      for (int i = 0; i < count; ++i) {
+        matrix[by_column ? i * columns + index : (index * weave + i % weave) * columns + i / weave] = values[i];
+      }
     }
   }
 

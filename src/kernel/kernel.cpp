@@ -104,7 +104,7 @@ Hash fingerprint(const Kernel& kernel) {
     put(block.size());
     words.insert(words.end(), block.begin(), block.end());
   };
-  const MatrixAtom atom = kernel.group.value_or(Group{}).atom.value_or(MatrixAtom{});
+  const MatrixAtom atom = kernel.atom().value_or(MatrixAtom{});
   put(kernel.group ? kernel.group->threads : 0, atom.rows, atom.columns, atom.depth, atom.factors, atom.threads);
   put(kernel.memories.size(), kernel.arguments.size());
   for (const Memory& memory : kernel.memories) put(memory.space, memory.element, memory.elements);

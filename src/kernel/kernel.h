@@ -65,7 +65,7 @@ enum class Op : uint8_t {
   ToFloat,  ///< Index to F32.
   Splat,    ///< A scalar in every lane.
   Extract,  ///< The lanes of a from `integer` on.
-  Join,     ///< The lanes of a, then as many of b.
+  Join,     ///< The lanes of a, then as many of b; or, if `integer` is 1, one of each in turn.
   Sum,      ///< Of the lanes, by repeatedly adding the upper half to the lower.
 
   // Memory. The address is element a + `integer` of `memory`; lanes are adjacent, and all must be in bounds. On a
@@ -82,9 +82,11 @@ enum class Op : uint8_t {
   CommitCopies,  ///< Closes a group of each thread's copies.
   AwaitCopies,   ///< Each thread's closed groups, but for the latest `integer`, count as written by it from here.
   ShuffleXor,    ///< The scalar F32 a of thread number Thread ^ `integer`, which is in the same subgroup.
-  // A fragment's address is in shared memory and the same throughout a subgroup. Its lines are b elements apart, a
-  // constant, and each starts on 16 bytes.
-  LoadFragment,       ///< A Left or Right, a line for each row.
+  // A fragment's lines are b elements apart, a constant. On a GPU its address is in shared memory and the same
+  // throughout a subgroup, and each line starts on 16 bytes.
+  /// A Left or Right, a line for each row. A CPU can load Sums too, and its Right has a line for each two rows, with an
+  /// element of each in turn.
+  LoadFragment,
   LoadTransposed,     ///< A Right, a line for each column.
   StoreFragment,      ///< Writes the Sums c as F32, a line for each row. For an opaque atom.
   MatrixMultiplyAdd,  ///< Left a times Right b, plus Sums c, added in any order.
@@ -157,8 +159,11 @@ struct Kernel {
   std::vector<Instruction> instructions;
   Block body;
   std::optional<Group> group;
+  /// If it has no group, but uses fragments.
+  std::optional<MatrixAtom> cpu_atom;
 
   const Instruction& operator[](ValueId id) const { return instructions[id]; }
+  std::optional<MatrixAtom> atom() const { return group ? group->atom : cpu_atom; }
   int buffer_count() const;
   /// With each memory rounded up to 16 bytes.
   int64_t shared_bytes() const;

@@ -44,7 +44,7 @@ std::string print_instruction(const Kernel& kernel, ValueId id) {
   if (instruction.op == Op::For) {
     return fmt::format("for %{} from {} below {} step {}", id, operand(0), operand(1), instruction.integer);
   }
-  std::string text(name_of(instruction.op));
+  std::string text(instruction.op == Op::Join && instruction.integer == 1 ? "weave" : name_of(instruction.op));
   for (int index = 0; index < 3 && instruction.operands[index] != kNoValue; ++index) {
     text += index == 0 ? " " : ", ";
     if (index == 0 && instruction.memory >= 0) {
@@ -66,10 +66,9 @@ std::string print_instruction(const Kernel& kernel, ValueId id) {
 std::string print(const Kernel& kernel) {
   std::string text = fmt::format("kernel {} {{\n", kernel.name);
   if (kernel.group) text += fmt::format("  threads {}\n", kernel.group->threads);
-  if (kernel.group && kernel.group->atom) {
-    const MatrixAtom& atom = *kernel.group->atom;
-    text +=
-        fmt::format("  atom {}x{}x{} : {}\n", atom.rows, atom.columns, atom.depth, name_of(scalar_of(atom.factors)));
+  if (const std::optional<MatrixAtom> atom = kernel.atom()) {
+    text += fmt::format("  atom {}x{}x{} : {}\n", atom->rows, atom->columns, atom->depth,
+                        name_of(scalar_of(atom->factors)));
   }
   constexpr auto kSpaces = std::to_array<std::string_view>({"input", "output", "scratch", "shared"});
   for (const Memory& memory : kernel.memories) {

@@ -24,7 +24,11 @@ struct IdentityHash {
 };
 
 Kernel without_code(const Kernel& kernel) {
-  return {.name = kernel.name, .memories = kernel.memories, .arguments = kernel.arguments, .group = kernel.group};
+  return {.name = kernel.name,
+          .memories = kernel.memories,
+          .arguments = kernel.arguments,
+          .group = kernel.group,
+          .cpu_atom = kernel.cpu_atom};
 }
 
 /// Copies a kernel, folding, sharing and hoisting as it goes.

@@ -61,11 +61,17 @@ class Verifier {
   bool suits_machine(const Instruction& instruction) const {
     const Op op = instruction.op;
     const Space space = instruction.memory < 0 ? Space::Input : kernel_.memories[instruction.memory].space;
+    const bool weaves = op == Op::Join && instruction.integer == 1;
     if (!kernel_.group) {
-      const bool stores_halves = op == Op::Store && kernel_.memories[instruction.memory].element != Scalar::F32;
-      return !is_collective(op) && op != Op::Thread && op != Op::Extract && op != Op::Join && op != Op::Copy &&
-             space != Space::Shared && !stores_halves;
+      const Scalar stored = op == Op::Store ? kernel_.memories[instruction.memory].element : Scalar::F32;
+      const bool is_for_atom = op == Op::LoadFragment || op == Op::StoreFragment || op == Op::MatrixMultiplyAdd ||
+                               weaves || stored == Scalar::BF16 || is_fragment(instruction.type.scalar);
+      if (is_for_atom && !kernel_.cpu_atom) return false;
+      if (op == Op::LoadTransposed || op == Op::Pack || space == Space::Shared || stored == Scalar::F16) return false;
+      return is_for_atom ||
+             (!is_collective(op) && op != Op::Thread && op != Op::Extract && op != Op::Join && op != Op::Copy);
     }
+    if (weaves || (op == Op::LoadFragment && instruction.type.scalar == Scalar::Sums)) return false;
     if (op == Op::Prefetch || space == Space::Scratch || (instruction.type.lanes > 4 && op != Op::Copy)) return false;
     const std::optional<MatrixAtom>& atom = kernel_.group->atom;
     if (op == Op::Unpack || op == Op::Pack) return atom && atom->known_layout;
@@ -84,7 +90,9 @@ class Verifier {
     const auto memory = [&]() -> const Memory& { return kernel_.memories[instruction.memory]; };
     const auto addresses_fragment_of = [&](Scalar element) {
       return a == kIndex && b == kIndex && kernel_[instruction.operands[1]].op == Op::Constant &&
-             memory().space == Space::Shared && memory().element == element;
+             memory().element == element &&
+             (memory().space == (kernel_.group ? Space::Shared : Space::Scratch) ||
+              (!kernel_.group && type.scalar == Scalar::Left && memory().space == Space::Input));
     };
     constexpr Type kLeft{Scalar::Left};
     constexpr Type kRight{Scalar::Right};
@@ -136,8 +144,9 @@ class Verifier {
                kernel_.group->threads % std::bit_ceil(static_cast<unsigned>(instruction.integer) + 1) == 0;
       case Op::LoadFragment:
       case Op::LoadTransposed:
+        if (type == kSums) return instruction.op == Op::LoadFragment && addresses_fragment_of(Scalar::F32);
         return (type == kRight || (type == kLeft && instruction.op == Op::LoadFragment)) &&
-               addresses_fragment_of(scalar_of(kernel_.group->atom->factors));
+               addresses_fragment_of(scalar_of(kernel_.atom()->factors));
       case Op::StoreFragment: return addresses_fragment_of(Scalar::F32) && c == kSums;
       case Op::MatrixMultiplyAdd: return type == kSums && a == kLeft && b == kRight && c == kSums;
       case Op::Unpack: return type == f32(4) && a == kSums;

@@ -10,6 +10,9 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 namespace sfumato::os {
@@ -28,12 +31,23 @@ std::string processor_name() {
 
 #if defined(__x86_64__)
 
+namespace {
+
+struct Leaf {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  explicit Leaf(unsigned number, unsigned part = 0) { __get_cpuid_count(number, part, &eax, &ebx, &ecx, &edx); }
+};
+
+bool has(uint64_t bits, uint64_t wanted) { return (bits & wanted) == wanted; }
+
+// From the kernel's "Using XSTATE features in user space applications". Older systems' headers lack them.
+constexpr int kGetSupportedState = 0x1021;
+constexpr int kRequestState = 0x1023;
+constexpr int kTileData = 18;
+
+}  // namespace
+
 int x86_level() {
-  struct Leaf {
-    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-    explicit Leaf(unsigned number) { __get_cpuid_count(number, 0, &eax, &ebx, &ecx, &edx); }
-  };
-  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
   const Leaf basic(1), structured(7), extended(0x80000001);
 
   if (!has(basic.ecx, bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B) ||
@@ -53,9 +67,23 @@ int x86_level() {
   return has(saved, kSavesZmm) && has(structured.ebx, kAvx512) ? 4 : 3;
 }
 
+bool has_bf16_dot_products() { return x86_level() == 4 && has(Leaf(7, 1).eax, bit_AVX512BF16); }
+
+bool has_bf16_tiles() {
+  constexpr unsigned kAmxBf16AndTiles = 1U << 22 | 1U << 24;
+  uint64_t supported = 0;
+  return has_bf16_dot_products() && has(Leaf(7).edx, kAmxBf16AndTiles) &&
+         syscall(SYS_arch_prctl, kGetSupportedState, &supported) == 0 && has(supported, 1U << kTileData);
+}
+
+bool ask_for_tiles() { return syscall(SYS_arch_prctl, kRequestState, kTileData) == 0; }
+
 #else
 
 int x86_level() { return 0; }
+bool has_bf16_dot_products() { return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0; }
+bool has_bf16_tiles() { return false; }
+bool ask_for_tiles() { return false; }
 
 #endif
 

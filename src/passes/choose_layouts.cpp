@@ -24,7 +24,7 @@ Graph choose_layouts(const Graph& graph, const target::Target& target, std::opti
     if (node.op == Op::Weight) node = held_as(std::move(node), held);
     if (node.op == Op::Linear || node.op == Op::Conv) {
       // Factors that already have the atom's type can be copied straight into shared memory.
-      const bool as_bf16 = node.attributes.factors == DType::BF16 && held == DType::F16;
+      const bool as_bf16 = target.is_gpu() && node.attributes.factors == DType::BF16 && held == DType::F16;
       Node filter = held_as(graph.operand(id, 1), as_bf16 ? DType::BF16 : held);
       if (target.is_gpu()) {
         filter.recipe.taps = filter.shape.height * filter.shape.width;

@@ -17,9 +17,17 @@ bool follows_norm(const Graph& graph, NodeId id) {
          std::ranges::all_of(node.operands, [&](NodeId operand) { return follows_norm(graph, operand); });
 }
 
+Graph with_bf16_factors(Graph graph) {
+  for (Node& node : graph.nodes) {
+    if (node.op == Op::Linear || node.op == Op::Conv || node.op == Op::Attention) node.attributes.factors = DType::BF16;
+  }
+  return graph;
+}
+
 }  // namespace
 
 Graph narrow(Graph graph, const target::Target& target, Precision precision) {
+  if (precision == Precision::BrainFloat && target.atom_for(DType::BF16)) return with_bf16_factors(std::move(graph));
   if (precision == Precision::Single || !target.stores_halves) return graph;
   const DType wide_ranging = target.atom_for(DType::BF16) ? DType::BF16 : DType::F32;
   const auto narrowest = [&](NodeId id) {

@@ -78,9 +78,9 @@ Address Emitter::memory_of(NodeId id) {
   return entry->second;
 }
 
-Address Emitter::workspace(Space space) {
+Address Emitter::workspace(Space space, Scalar element) {
   launch_.buffers.emplace_back(std::nullopt);
-  return buffer("workspace", space, Scalar::F32);
+  return buffer("workspace", space, element);
 }
 
 int Emitter::lanes_for(NodeId id, int64_t extent) const {

@@ -67,7 +67,7 @@ class Emitter : public kernel::Builder {
   Plane plane(const std::string& name, const Shape& shape);
   /// The start of an operand's or the root's memory.
   Address memory_of(graph::NodeId id);
-  Address workspace(kernel::Space space);
+  Address workspace(kernel::Space space, kernel::Scalar element = kernel::Scalar::F32);
 
   /// The widest vector that divides `extent` and never straddles a seam in what `id` is computed from.
   int lanes_for(graph::NodeId id, int64_t extent) const;
@@ -139,5 +139,9 @@ std::optional<Value> both(std::optional<Value> a, std::optional<Value> b);
 
 /// The largest divisor of `extent` that is at most `limit`.
 int64_t largest_divisor(int64_t extent, int64_t limit);
+/// The same among the multiples of `step`, which divides `extent`. It is at least `step`.
+inline int64_t largest_divisor(int64_t extent, int64_t limit, int64_t step) {
+  return step * largest_divisor(extent / step, limit < step ? 1 : limit / step);
+}
 
 }  // namespace sfumato::schedule

@@ -5,6 +5,7 @@
 #include "schedule/cpu/elementwise.h"
 #include "schedule/cpu/matmul.h"
 #include "schedule/cpu/norms.h"
+#include "schedule/cpu/strassen.h"
 #include "schedule/cpu/winograd.h"
 #include "schedule/gpu/attention.h"
 #include "schedule/gpu/elementwise.h"
@@ -20,6 +21,7 @@ namespace {
 std::optional<Lowering> lower_for_cpu(const Problem& problem, const Schedule& schedule) {
   if (!problem.fusion.anchor) return cpu::lower_elementwise(problem);
   const auto* matmul = std::get_if<Matmul>(&schedule);
+  const auto* strassen = std::get_if<Strassen>(&schedule);
   const auto* winograd = std::get_if<Winograd>(&schedule);
   const auto* attention = std::get_if<Attention>(&schedule);
   switch (problem.anchor().op) {
@@ -33,6 +35,9 @@ std::optional<Lowering> lower_for_cpu(const Problem& problem, const Schedule& sc
     case Op::Linear:
     case Op::Conv:
       if (matmul) return cpu::lower_matmul(problem, *matmul);
+      if (strassen && cpu::suits_strassen(problem.graph, *problem.fusion.anchor)) {
+        return cpu::lower_strassen(problem, *strassen);
+      }
       if (winograd && cpu::suits_winograd(problem.graph, *problem.fusion.anchor)) {
         return cpu::lower_winograd(problem, *winograd);
       }

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <charconv>
+#include <concepts>
 
 namespace sfumato::schedule {
 namespace {
@@ -11,14 +12,16 @@ namespace {
 // Tuning records store these names, so none may change its meaning.
 
 constexpr std::array<std::string_view, std::variant_size_v<Schedule>> kNames{
-    "streaming", "matmul", "winograd", "attention", "tiled_matmul", "flash_attention"};
-constexpr std::array<Schedule, kNames.size()> kBlanks{Streaming{}, Matmul{},      Winograd{},
-                                                      Attention{}, TiledMatmul{}, FlashAttention{}};
+    "streaming", "matmul", "winograd", "attention", "tiled_matmul", "flash_attention", "strassen"};
+constexpr std::array<Schedule, kNames.size()> kBlanks{Streaming{},   Matmul{},         Winograd{}, Attention{},
+                                                      TiledMatmul{}, FlashAttention{}, Strassen{}};
 
 void list(Streaming& /*schedule*/, const auto& /*each*/) {}
 
-void list(Matmul& s, const auto& each) {
-  each("rows", s.rows, 16);
+template <typename Product>
+  requires std::same_as<Product, Matmul> || std::same_as<Product, Strassen>
+void list(Product& s, const auto& each) {
+  each("rows", s.rows, 32);
   each("depth", s.depth, 2560);
   each("row_tiles", s.row_tiles, 256);
   each("panels", s.panels, 64);
@@ -34,8 +37,8 @@ void list(Winograd& s, const auto& each) {
 
 void list(Attention& s, const auto& each) {
   each("query_vectors", s.query_vectors, 8);
-  each("key_rows", s.key_rows, 16);
-  each("value_rows", s.value_rows, 16);
+  each("key_rows", s.key_rows, 32);
+  each("value_rows", s.value_rows, 32);
   each("key_tiles", s.key_tiles, 64);
 }
 

@@ -18,11 +18,19 @@ struct Streaming {};
 
 /// For Linear and Conv.
 struct Matmul {
-  /// Pixels in a register tile, which is one weight panel wide.
+  /// Pixels in a register tile, which is one weight panel wide. They are raised to a multiple of an atom's rows.
   int rows = 1;
   /// Input channels staged at a time, at most.
   int64_t depth = 1;
   /// The largest task, in register tiles and weight panels.
+  int64_t row_tiles = 1;
+  int64_t panels = 1;
+};
+
+/// For a Linear with an even number of inputs. The fields are a Matmul's, with pairs of pixels for `rows`.
+struct Strassen {
+  int rows = 1;
+  int64_t depth = 1;
   int64_t row_tiles = 1;
   int64_t panels = 1;
 };
@@ -86,7 +94,7 @@ struct FlashAttention {
   int depth = 1;
 };
 
-using Schedule = std::variant<Streaming, Matmul, Winograd, Attention, TiledMatmul, FlashAttention>;
+using Schedule = std::variant<Streaming, Matmul, Winograd, Attention, TiledMatmul, FlashAttention, Strassen>;
 
 /// A fast schedule for any fusion, from the target's description alone. On a CPU it depends on channels and never on
 /// batch, height or width. On a GPU those choose among a few, each of which is right at every size.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "schedule/cpu/costs.h"
+#include "schedule/cpu/strassen.h"
 #include "schedule/cpu/winograd.h"
 #include "schedule/gpu/attention.h"
 #include "schedule/gpu/costs.h"
@@ -30,6 +31,10 @@ bool suits(const Problem& problem, const Streaming& /*schedule*/) { return work_
 bool suits(const Problem& problem, const Matmul& /*schedule*/) { return work_of(problem) == Work::CpuProduct; }
 bool suits(const Problem& problem, const Attention& /*schedule*/) { return work_of(problem) == Work::CpuAttention; }
 
+bool suits(const Problem& problem, const Strassen& /*schedule*/) {
+  return work_of(problem) == Work::CpuProduct && cpu::suits_strassen(problem.graph, *problem.fusion.anchor);
+}
+
 bool suits(const Problem& problem, const Winograd& schedule) {
   return work_of(problem) == Work::CpuProduct && cpu::suits_winograd(problem.graph, *problem.fusion.anchor) &&
          schedule.tile % 2 == 0;
@@ -51,6 +56,7 @@ bool suits(const Problem& problem, const FlashAttention& schedule) {
 
 double cost_of(const Problem& /*problem*/, const Streaming& /*schedule*/) { return 1; }
 double cost_of(const Problem& problem, const Matmul& schedule) { return cpu::matmul_cost(problem, schedule); }
+double cost_of(const Problem& problem, const Strassen& schedule) { return cpu::strassen_cost(problem, schedule); }
 double cost_of(const Problem& problem, const Winograd& schedule) { return cpu::winograd_cost(problem, schedule); }
 double cost_of(const Problem& problem, const Attention& schedule) { return cpu::attention_cost(problem, schedule); }
 double cost_of(const Problem& problem, const TiledMatmul& schedule) { return gpu::matmul_cost(problem, schedule); }
@@ -88,6 +94,12 @@ std::vector<Schedule> neighbours(const Problem& problem, const Schedule& schedul
     for (size_t halved = 0; halved < parameters.size(); ++halved) {
       if (halved != index) found.push_back(with_parameter(doubled, halved, parameters[halved].value / 2));
     }
+  }
+  // The same blocks in the other template.
+  if (const auto* plain = std::get_if<Matmul>(&schedule)) {
+    found.emplace_back(cpu::with_the_blocks_of(*plain));
+  } else if (const auto* fast = std::get_if<Strassen>(&schedule)) {
+    found.emplace_back(Matmul{fast->rows, fast->depth, 2 * fast->row_tiles, fast->panels});
   }
   std::erase_if(found, [&](const Schedule& other) { return !is_legal(problem, other); });
   return found;

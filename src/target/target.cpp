@@ -9,8 +9,19 @@ std::optional<MatrixAtom> Target::atom_for(DType factors) const {
   return std::nullopt;
 }
 
-const std::vector<Target>& presets() {
-  static const std::vector<Target> all{
+namespace {
+
+/// Dot products take two factors for each lane. AMX has sixteen rows of sixteen such pairs.
+Target with_bf16(Target plain, std::string_view suffix, std::string_view title, std::string_view extensions, int rows) {
+  plain.name += suffix;
+  plain.vector_extension += title;
+  plain.instruction_set += extensions;
+  plain.atoms = {{.rows = rows, .columns = plain.lanes, .depth = 2 * rows, .factors = DType::BF16, .threads = 1}};
+  return plain;
+}
+
+std::vector<Target> cpu_presets() {
+  std::vector<Target> all{
       {.name = "cpu:x86-64", .instruction_set = "x86-64", .vector_extension = "SSE2", .lanes = 4, .registers = 16},
       {.name = "cpu:x86-64-v3",
        .instruction_set = "x86-64-v3",
@@ -35,6 +46,18 @@ const std::vector<Target>& presets() {
        .registers = 32,
        .converts_halves = true},
   };
+  const Target avx512 = all[2];
+  const Target neon = all[3];
+  all.push_back(with_bf16(avx512, "-bf16", " with bf16", ",+avx512bf16", 1));
+  all.push_back(with_bf16(avx512, "-amx", " with AMX", ",+avx512bf16,+amx-tile,+amx-bf16", 16));
+  all.push_back(with_bf16(neon, "-bf16", " with bf16", ",+bf16", 1));
+  return all;
+}
+
+}  // namespace
+
+const std::vector<Target>& presets() {
+  static const std::vector<Target> all = cpu_presets();
   return all;
 }
 

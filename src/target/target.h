@@ -18,7 +18,7 @@ struct Target {
   /// As `--target` spells it, such as `cpu:x86-64-v4`.
   std::string name;
   Architecture architecture = Architecture::X86_64;
-  /// A CPU's instruction set, by LLVM's name for it. Kernels use nothing beyond it.
+  /// A CPU's instruction set, by LLVM's names: a processor, then any ",+extension". Kernels use nothing beyond it.
   std::string instruction_set;
   /// N in x86-64-vN, or in sm_N.
   int level = 1;
@@ -62,7 +62,8 @@ struct Target {
   int64_t panel_width(int64_t outputs) const { return outputs <= lanes ? lanes : 2 * lanes; }
 };
 
-/// `cpu:x86-64`, `cpu:x86-64-v3` (AVX2), `cpu:x86-64-v4` (AVX-512) and `cpu:armv8-a` (NEON).
+/// `cpu:x86-64`, `cpu:x86-64-v3` (AVX2), `cpu:x86-64-v4` (AVX-512) and `cpu:armv8-a` (NEON); then the same
+/// with atoms for bf16. Each architecture's go from narrow to wide.
 const std::vector<Target>& presets();
 /// The plain `vulkan` and `webgpu` ask no more than their specifications guarantee.
 const std::vector<Target>& gpu_presets();

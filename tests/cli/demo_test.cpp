@@ -8,6 +8,7 @@
 #include "cli/user.h"
 #include "image/png.h"
 #include "os/file.h"
+#include "os/processor.h"
 #include "support/psnr.h"
 #include "support/shape_classifier.h"
 
@@ -75,6 +76,25 @@ TEST_F(Demo, DrawsWhatDiffusersDraws) {
     fmt::print("{}: {:.1f} dB\n", name, decibels);
     EXPECT_GE(decibels, 50) << name;
   }
+}
+
+TEST_F(Demo, DrawsNearlyTheSameInBf16) {
+  const Words star{"generate", "-p", "a happy yellow star on a black background", "--seed", "1", "--json", "-o"};
+  const auto precision_of = [&](const Words& words) { return nlohmann::json::parse(succeed(words).out)["precision"]; };
+  succeed(star + Words{"f32.png", "-m", "demo"});
+  const Words narrow{"-m", "demo", "--precision", "bf16"};
+  EXPECT_THAT(succeed(star + Words{"sse2.png", "--target", "cpu:x86-64", "--steps", "1"} + narrow).err,
+              HasSubstr("cpu:x86-64 cannot multiply bf16"));
+  if (!os::has_bf16_dot_products()) GTEST_SKIP() << "this processor lacks bf16";
+
+  EXPECT_EQ(precision_of(star + Words{"bf16.png"} + narrow), "bf16");
+  const std::vector<uint8_t> rounded = read_picture(here / "bf16.png").rgb;
+  EXPECT_GE(psnr(rounded, read_picture(here / "f32.png").rgb), 40);
+  EXPECT_FALSE(rounded == read_picture(here / "f32.png").rgb);
+
+  succeed(Words{"build", "-o", "package"} + narrow);
+  EXPECT_EQ(precision_of(star + Words{"packaged.png", "-m", "package"}), "bf16");
+  EXPECT_TRUE(read_picture(here / "packaged.png").rgb == rounded);
 }
 
 TEST_F(Demo, IsNotHiddenByALocalNamesake) {

@@ -54,15 +54,37 @@ class FullSize : public testing::Test {
 
 TEST_F(FullSize, Sd15At512) {
   const checkpoint::Checkpoint model = open("sd15");
-  EXPECT_EQ(budget_of(denoiser_graph("guided", model, {1, 64, 64, 4}, 77, true)), (Budget{101, 400, 978, 109, 1640}));
-  EXPECT_EQ(budget_of(decoder_graph(model, {1, 64, 64, 4})), (Budget{29, 99, 686, 515, 94}));
+  EXPECT_EQ(budget_of(denoiser_graph("guided", model, {1, 64, 64, 4}, 77, true)), (Budget{103, 400, 902, 109, 1640}));
+  EXPECT_EQ(budget_of(decoder_graph(model, {1, 64, 64, 4})), (Budget{29, 99, 572, 516, 94}));
 }
 
 TEST_F(FullSize, SdxlAt1024) {
   const checkpoint::Checkpoint model = open("sdxl");
   EXPECT_EQ(budget_of(denoiser_graph("guided", model, {1, 128, 128, 4}, 77, true)),
-            (Budget{89, 940, 11098, 397, 4900}));
-  EXPECT_EQ(budget_of(decoder_graph(model, {1, 128, 128, 4})), (Budget{29, 99, 3159, 2051, 94}));
+            (Budget{91, 940, 9974, 397, 4900}));
+  EXPECT_EQ(budget_of(decoder_graph(model, {1, 128, 128, 4})), (Budget{29, 99, 2673, 2052, 94}));
+}
+
+/// The share of the workers' time that goes to products, if each task of a launch takes as long as the others.
+double balance_of(graph::Graph graph, int workers) {
+  target::Target target = target::find_preset("cpu:x86-64-v4").value();
+  target.workers = workers;
+  double useful = 0;
+  double spent = 0;
+  const runtime::Program program = compiler::compile(std::move(graph), target).program;
+  for (const runtime::Operation& operation : program.operations) {
+    for (const runtime::Launch& launch : operation.launches) {
+      useful += launch.multiply_adds;
+      spent += static_cast<double>(launch.multiply_adds) * round_up(launch.tasks, workers) / launch.tasks;
+    }
+  }
+  return useful / spent;
+}
+
+TEST_F(FullSize, Sd15KeepsSixtyFourCoresBusy) {
+  const checkpoint::Checkpoint model = open("sd15");
+  EXPECT_GE(balance_of(denoiser_graph("guided", model, {1, 64, 64, 4}, 77, true), 64), 0.85);
+  EXPECT_GE(balance_of(decoder_graph(model, {1, 64, 64, 4}), 64), 0.85);
 }
 
 constexpr uint64_t kMiB = 1 << 20;

@@ -174,8 +174,8 @@ Backend interpreted_backend(const target::Target& target) {
   return {std::make_unique<SerialWorkers>(), std::move(list), std::move(device)};
 }
 
-Backend emulated_neon_backend() {
-  return compiled_backend(std::make_unique<EmulatingDevice>(target::find_preset("cpu:armv8-a").value()));
+Backend emulated_neon_backend(const std::string& preset) {
+  return compiled_backend(std::make_unique<EmulatingDevice>(target::find_preset(preset).value()));
 }
 
 bool can_emulate_neon() {

@@ -25,7 +25,7 @@ Backend compiled_backend(std::unique_ptr<runtime::Device> device);
 /// The kernel interpreter, which reports bad accesses and races. Its memory starts as NaN.
 Backend interpreted_backend(const target::Target& target);
 /// NEON machine code, under qemu-user.
-Backend emulated_neon_backend();
+Backend emulated_neon_backend(const std::string& preset = "cpu:armv8-a");
 bool can_emulate_neon();
 
 /// An example, compiled and loaded, with guard bytes round every port.

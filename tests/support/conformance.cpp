@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "os/environment.h"
+#include "schedule/cpu/strassen.h"
 #include "schedule/cpu/winograd.h"
-#include "schedule/gpu/attention.h"
-#include "schedule/gpu/matmul.h"
+#include "schedule/space.h"
 #include "weights/stream.h"
 
 namespace sfumato::test {
@@ -25,6 +25,9 @@ Schedule random_cpu_schedule(const Problem& problem, const Draw& up_to) {
   if (schedule::cpu::suits_winograd(problem.graph, *problem.fusion.anchor) && up_to(4) > 1) {
     return schedule::Winograd{2 * up_to(3), up_to(9), up_to(40), up_to(3), up_to(100000)};
   }
+  if (schedule::cpu::suits_strassen(problem.graph, *problem.fusion.anchor) && up_to(2) > 1) {
+    return schedule::Strassen{up_to(9), up_to(40), up_to(3), up_to(5)};
+  }
   return schedule::Matmul{up_to(9), up_to(40), up_to(4), up_to(5)};
 }
 
@@ -36,11 +39,11 @@ Schedule random_gpu_schedule(const Problem& problem, const Draw& up_to) {
       const int runs = up_to(2) * (atom && atom->known_layout ? 2 : 1);
       const schedule::FlashAttention flash{
           {up_to(units), atom ? 1 : 1 << up_to(3), up_to(2), runs}, 2 + up_to(4), 8 + up_to(60)};
-      if (schedule::gpu::fits(problem, flash)) return flash;
+      if (is_legal(problem, flash)) return flash;
     } else {
       const schedule::TiledMatmul tiled{
           {up_to(units), up_to(units), up_to(3), up_to(2)}, up_to(40), up_to(4), up_to(3)};
-      if (schedule::gpu::fits(problem, tiled)) return tiled;
+      if (is_legal(problem, tiled)) return tiled;
     }
   }
 }
@@ -48,7 +51,7 @@ Schedule random_gpu_schedule(const Problem& problem, const Draw& up_to) {
 /// A few roundings to the narrowest type in use: 11 bits for f16, and 8 for bf16.
 double rounding_allowance(const target::Target& target, Precision precision) {
   if (precision == Precision::Single) return 0;
-  return precision == Precision::HalfAfterNorms && target.atom_for(DType::BF16) ? 0x1p-5 : 0x1p-8;
+  return precision != Precision::Half && target.atom_for(DType::BF16) ? 0x1p-5 : 0x1p-8;
 }
 
 }  // namespace

@@ -112,24 +112,30 @@ target::Target with_our_cache(target::Target preset) {
   return preset;
 }
 
-target::Target best_preset() {
-  // Presets go from narrow to wide.
+target::Target best_preset(bool may_have_atom) {
   const std::vector<target::Target>& all = target::presets();
-  const auto best = std::find_if(all.rbegin(), all.rend(), cpu_supports);
+  const auto best = std::find_if(all.rbegin(), all.rend(), [&](const target::Target& preset) {
+    return (may_have_atom || preset.atoms.empty()) && cpu_supports(preset);
+  });
   ensure(best != all.rend(), "there is no target for this processor");
   return *best;
 }
+
+bool uses_tiles(const target::Target& target) { return !target.atoms.empty() && target.atoms[0].rows > 1; }
 
 }  // namespace
 
 bool cpu_supports(const target::Target& preset) {
   if (preset.is_gpu()) return false;
+  if (!preset.atoms.empty() && !(uses_tiles(preset) ? os::has_bf16_tiles() : os::has_bf16_dot_products())) return false;
   const int level = os::x86_level();
   return preset.architecture == target::Architecture::X86_64 ? preset.level <= level : level == 0;
 }
 
+target::Target widest_cpu_preset() { return best_preset(true); }
+
 std::unique_ptr<runtime::Device> open_cpu(Workers& workers, std::string_view preset) {
-  if (preset.empty() || preset == "cpu") return open_cpu_as(workers, with_our_cache(best_preset()));
+  if (preset.empty() || preset == "cpu") return open_cpu_as(workers, with_our_cache(best_preset(false)));
   const std::optional<target::Target> chosen = target::find_preset(preset);
   if (!chosen || !cpu_supports(*chosen)) {
     std::string usable = "cpu";
@@ -142,6 +148,9 @@ std::unique_ptr<runtime::Device> open_cpu(Workers& workers, std::string_view pre
 
 std::unique_ptr<runtime::Device> open_cpu_as(Workers& workers, const target::Target& target) {
   ensure(cpu_supports(target), "this processor cannot run {}", target.name);
+  if (uses_tiles(target) && !os::ask_for_tiles()) {
+    fail(Fault::Environment, "the system will not let this process use AMX. Use --target cpu:x86-64-v4-bf16.");
+  }
   return std::make_unique<CpuDevice>(workers, target);
 }
 

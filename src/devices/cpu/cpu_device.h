@@ -8,8 +8,8 @@
 
 namespace sfumato::devices {
 
-/// This machine's processor, running kernels on `workers`. `preset` names a narrower instruction set than the best
-/// that it has, such as `cpu:x86-64-v3`; one that it lacks is refused.
+/// This machine's processor, running kernels on `workers`. `preset` names another instruction set than the best
+/// that it has for f32, such as `cpu:x86-64-v3`; one that it lacks is refused.
 std::unique_ptr<runtime::Device> open_cpu(Workers& workers, std::string_view preset = {});
 
 /// For kernels that are compiled already, whose blocks are sized for the target's cache rather than this processor's.
@@ -17,5 +17,7 @@ std::unique_ptr<runtime::Device> open_cpu_as(Workers& workers, const target::Tar
 
 /// Whether this machine can run the preset's kernels.
 bool cpu_supports(const target::Target& preset);
+/// The preset with all that this machine has, which includes any atom for bf16.
+target::Target widest_cpu_preset();
 
 }  // namespace sfumato::devices

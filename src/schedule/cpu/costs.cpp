@@ -41,6 +41,18 @@ double matmul_cost(const Problem& problem, const Matmul& schedule) {
          cache_cost(problem.target, (rows * (depth + columns) + depth * filter.recipe.panel) * kFloat);
 }
 
+double strassen_cost(const Problem& problem, const Strassen& schedule) {
+  const graph::Node& filter = problem.anchor_operand(1);
+  const int64_t pixels = problem.anchor().shape.pixels();
+  const double depth = largest_divisor(filter.shape.channels / 2, schedule.depth);
+  const double pairs = std::min(schedule.row_tiles * schedule.rows, ceil_div(pixels, 2));
+  const double columns = std::min(schedule.panels * filter.recipe.panel, filter.shape.batch);
+  const double inner = register_tile_cost(problem.target, schedule.rows, vectors_in_panel(problem), depth) + 4 / depth;
+  // A product stages and widens sums of two quarters, and is half as wide and as high as its task.
+  return 7.0 / 8 * (inner * padding(pixels, 2 * schedule.rows) + 24 / columns + 6 / pairs) *
+         cache_cost(problem.target, (pairs * (depth + 2 * columns) + depth * filter.recipe.panel) * kFloat);
+}
+
 double winograd_cost(const Problem& problem, const Winograd& schedule) {
   const graph::Node& filter = problem.anchor_operand(1);
   const Shape& out = problem.anchor().shape;

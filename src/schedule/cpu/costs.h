@@ -8,6 +8,7 @@ namespace sfumato::schedule::cpu {
 // order.
 
 double matmul_cost(const Problem& problem, const Matmul& schedule);
+double strassen_cost(const Problem& problem, const Strassen& schedule);
 double winograd_cost(const Problem& problem, const Winograd& schedule);
 double attention_cost(const Problem& problem, const Attention& schedule);
 

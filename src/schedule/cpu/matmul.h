@@ -10,4 +10,7 @@ namespace sfumato::schedule::cpu {
 /// widens one panel at a time and adds to its sums, all in the core's cache. Then it stores the sums.
 Lowering lower_matmul(const Problem& problem, const Matmul& schedule);
 
+/// The atom that it multiplies with, if the factors may be rounded for one and the input channels fill it.
+std::optional<MatrixAtom> matmul_atom(const Problem& problem);
+
 }  // namespace sfumato::schedule::cpu

@@ -86,7 +86,7 @@ void emit_input_kernel(Emitter& emitter, const Problem& problem, const Plan& pla
 
   // A ring of pixel columns. The next tile in a row finds two of its columns there already.
   const int64_t columns = std::bit_ceil(static_cast<unsigned>(plan.side));
-  const int64_t pixel_stride = round_up(plan.inputs, kLine) | kLine;
+  const int64_t pixel_stride = spread(plan.inputs);
   const Address ring = emitter.scratch("ring", columns * plan.side * pixel_stride);
   const auto in_ring = [&](Term y, Value x) { return ring + (x % columns * plan.side + y) * pixel_stride; };
 

@@ -61,8 +61,9 @@ LlvmBackend::LlvmBackend(target::Target target) : target_(std::move(target)) {
   std::string problem;
   const llvm::Target* found = llvm::TargetRegistry::lookupTarget(triple, problem);
   ensure(found != nullptr, "LLVM has no {}: {}", triple, problem);
+  const auto [processor, extensions] = llvm::StringRef(target_.instruction_set).split(',');
   // The tiny code model reaches constants with one relative instruction.
-  machine_.reset(found->createTargetMachine(triple, target_.instruction_set, "", {}, llvm::Reloc::PIC_,
+  machine_.reset(found->createTargetMachine(triple, processor, extensions, {}, llvm::Reloc::PIC_,
                                             x86 ? llvm::CodeModel::Small : llvm::CodeModel::Tiny));
 }
 

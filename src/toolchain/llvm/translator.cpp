@@ -1,12 +1,15 @@
 #include "toolchain/llvm/translator.h"
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
 #include <numeric>
+#include <span>
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "toolchain/llvm/atoms.h"
 
 namespace sfumato::toolchain {
 namespace {
@@ -30,6 +33,7 @@ class Translator {
     function_->addFnAttr("prefer-vector-width", std::to_string(32 * target.lanes));
     function_->addParamAttr(kScratch, llvm::Attribute::NoAlias);
     ir_.SetInsertPoint(new_block("entry"));
+    if (kernel.cpu_atom) atom_ = atom_writer(*kernel.cpu_atom, target, ir_);
   }
 
   uint64_t run() {
@@ -59,6 +63,7 @@ class Translator {
   }
 
   llvm::Type* type_of(kernel::Type type) {
+    if (is_fragment(type.scalar)) return atom_->type_of(type.scalar);
     llvm::Type* scalar = nullptr;
     switch (type.scalar) {
       case Scalar::Void: return ir_.getVoidTy();
@@ -87,6 +92,8 @@ class Translator {
     const bool real = instruction.type.scalar == Scalar::F32;
     switch (instruction.op) {
       case Op::Constant:
+        if (instruction.type.scalar == Scalar::Sums)
+          return nullptr;  // Each variable makes its own: tiles have no move.
         return real ? llvm::ConstantFP::get(type, instruction.real) : ir_.getInt64(instruction.integer);
       case Op::Argument: return load_entry(kArguments, type, instruction.integer);
       case Op::Task: return function_->getArg(kTask);
@@ -101,20 +108,24 @@ class Translator {
       case Op::MultiplyAdd: return multiply_add(a, b, operand(2));
       case Op::Abs: return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, a);
       case Op::Sqrt: return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a);
-      case Op::Exp2: return exp2(a);
+      case Op::Exp2: return instruction.type.lanes == 16 ? exp2_with_avx512(a) : exp2(a);
       case Op::Less: return less(a, b);
       case Op::And: return ir_.CreateAnd(a, b);
       case Op::Not: return ir_.CreateNot(a);
       case Op::Select: return ir_.CreateSelect(a, b, operand(2));
       case Op::ToFloat: return ir_.CreateSIToFP(a, type);
       case Op::Splat: return ir_.CreateVectorSplat(instruction.type.lanes, a);
+      case Op::Join: return weave(a, b, instruction.type.lanes / 2);
       case Op::Sum: return sum(a, kernel_[instruction.operands[0]].type.lanes);
       case Op::Load: return load(instruction);
-      case Op::Store: return ir_.CreateAlignedStore(b, address(instruction), llvm::Align(sizeof(float)));
+      case Op::Store: return store(instruction, b);
       case Op::Prefetch: return prefetch(address(instruction));
+      case Op::LoadFragment: return atom_->load(instruction.type.scalar, address(instruction), stride(instruction));
+      case Op::StoreFragment: return atom_->store(operand(2), address(instruction), stride(instruction));
+      case Op::MatrixMultiplyAdd: return atom_->multiply_add(a, b, operand(2));
       case Op::Variable: {
         Value* slot = llvm::IRBuilder<>(&function_->front(), function_->front().begin()).CreateAlloca(type);
-        ir_.CreateStore(a, slot);
+        ir_.CreateStore(a != nullptr ? a : atom_->zero(), slot);
         return slot;
       }
       case Op::Get: return ir_.CreateLoad(type, a);
@@ -160,6 +171,16 @@ class Translator {
     llvm::Type* element = type_of({kernel_.memories[access.memory].element, 1});
     Value* base = ir_.CreateGEP(element, memories_[access.memory], values_[access.operands[0]]);
     return access.integer == 0 ? base : ir_.CreateConstGEP1_64(element, base, access.integer);
+  }
+
+  Value* stride(const Instruction& access) {
+    return ir_.getInt64(kernel_[access.operands[1]].integer * size_of(kernel_.memories[access.memory].element));
+  }
+
+  Value* store(const Instruction& access, Value* value) {
+    const Scalar element = kernel_.memories[access.memory].element;
+    if (element == Scalar::BF16) value = ir_.CreateFPTrunc(value, value->getType()->getWithNewType(ir_.getBFloatTy()));
+    return ir_.CreateAlignedStore(value, address(access), llvm::Align(size_of(element)));
   }
 
   Value* load(const Instruction& access) {
@@ -209,6 +230,12 @@ class Translator {
     return llvm::ConstantDataVector::get(ir_.getContext(), steps);
   }
 
+  Value* weave(Value* a, Value* b, int lanes) {
+    std::vector<int> chosen(2 * lanes);
+    for (int lane = 0; lane < 2 * lanes; ++lane) chosen[lane] = lane / 2 + lane % 2 * lanes;
+    return ir_.CreateShuffleVector(a, b, chosen);
+  }
+
   Value* sum(Value* vector, int lanes) {
     const auto part = [&](int first, int count) {
       std::vector<int> chosen(count);
@@ -226,22 +253,43 @@ class Translator {
   // bits, which a shift makes the exponent of a float.
   Value* exp2(Value* x) {
     constexpr double kRounder = 0x1.8p23 + 127;
-    constexpr std::array kSeries{0.009671513F, 0.055507336F, 0.24022242F, 0.693147F, 1.0F};
+    constexpr std::array kSeries{0.0013264727F, 0.009671513F, 0.055507336F, 0.24022242F, 0.693147F, 1.0F};
     llvm::Type* type = x->getType();
     const auto real = [&](double value) { return llvm::ConstantFP::get(type, value); };
     x = max(real(-127), x);
     Value* shifted = ir_.CreateFAdd(x, real(kRounder));
     Value* fraction = ir_.CreateFSub(x, ir_.CreateFSub(shifted, real(kRounder)));
-    Value* series = real(0.0013264727F);
-    for (const float coefficient : kSeries) series = multiply_add(series, fraction, real(coefficient));
+    Value* series = polynomial(kSeries, fraction);
     Value* power = ir_.CreateShl(ir_.CreateBitCast(shifted, type->getWithNewType(ir_.getInt32Ty())), 23);
     return ir_.CreateFMul(series, ir_.CreateBitCast(power, type));
+  }
+
+  // The same in seven instructions for eleven: one finds x - floor(x), and one scales by 2^floor(x).
+  Value* exp2_with_avx512(Value* x) {
+    constexpr std::array kSeries{0.0018671445F, 0.009017F, 0.055799935F, 0.24016444F, 0.6931513F, 1.0F};
+    constexpr int kRoundDownQuietly = 9;
+    constexpr int kUsualRounding = 4;
+    const auto call = [&](llvm::Intrinsic::ID id, Value* a, Value* b) {
+      return ir_.CreateIntrinsic(id, {}, {a, b, x, ir_.getInt16(0xffff), ir_.getInt32(kUsualRounding)});
+    };
+    Value* fraction = call(llvm::Intrinsic::x86_avx512_mask_reduce_ps_512, x, ir_.getInt32(kRoundDownQuietly));
+    return call(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, polynomial(kSeries, fraction), x);
+  }
+
+  /// From the highest power down.
+  Value* polynomial(std::span<const float> coefficients, Value* x) {
+    Value* result = llvm::ConstantFP::get(x->getType(), coefficients[0]);
+    for (const float coefficient : coefficients.subspan(1)) {
+      result = multiply_add(result, x, llvm::ConstantFP::get(x->getType(), coefficient));
+    }
+    return result;
   }
 
   const kernel::Kernel& kernel_;
   const target::Target& target_;
   llvm::IRBuilder<> ir_;
   llvm::Function* function_ = nullptr;
+  std::unique_ptr<AtomWriter> atom_;
   std::vector<Value*> memories_;
   std::vector<Value*> values_;
 };

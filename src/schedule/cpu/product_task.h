@@ -1,0 +1,61 @@
+#pragma once
+
+#include <vector>
+
+#include "schedule/cpu/register_tile.h"
+
+namespace sfumato::schedule::cpu {
+
+/// One task's share of a Linear or Conv: some rows of the input against some *strips* of the filter, and their sums.
+/// The strips are its panels, each once for every window.
+class ProductTask {
+ public:
+  /// Tasks are whole *tiles* of `tile_rows` rows, and runs of panels that come to a multiple of `strip_multiple`
+  /// strips.
+  struct Shares {
+    int64_t all_rows = 0;
+    int64_t tile_rows = 1;
+    int64_t strip_multiple = 1;
+    /// At most.
+    int64_t tiles = 1;
+    int64_t strips = 1;
+  };
+
+  ProductTask(Emitter& emitter, const Shares& shares);
+
+  /// The whole fusion, once the task's code is written.
+  Lowering lowering(int64_t multiply_adds) const { return emitter_.lowering(tasks_, multiply_adds); }
+
+  int64_t panel_width() const { return width_; }
+  int64_t most_rows() const { return most_rows_; }
+  Value first_row() const { return first_row_; }
+  Value rows() const { return rows_; }
+  /// Rounded up to whole tiles.
+  Value padded_rows() const { return (rows_ + (tile_rows_ - 1)) / tile_rows_ * tile_rows_; }
+  /// To make up the multiple, the filter's last panel may be there twice.
+  Value strips() const { return strips_; }
+
+  /// A strip's weights for one tap, from an input channel on: a row for each channel.
+  Matrix weights_of(Value strip, Value channel, Term tap) const;
+  Matrix sums_of(Value strip) const { return {sums_ + strip * (most_rows_ * width_), width_}; }
+
+  /// Asks for what `store` will touch with this strip.
+  void prefetch_result(const Pixel& pixel, Value strip) const;
+  /// Finishes the fusion for one row of the sums.
+  void store(Value row, const Pixel& pixel) const;
+
+ private:
+  Emitter& emitter_;
+  const Problem& problem_;
+  const std::vector<int64_t> windows_;
+  const int64_t width_;
+  const int64_t all_panels_;
+  const int64_t tile_rows_;
+  const int64_t most_rows_;
+  int64_t panel_multiple_ = 1;
+  int64_t tasks_ = 0;
+  Address sums_;
+  Value first_row_, rows_, first_panel_, panels_, strips_;
+};
+
+}  // namespace sfumato::schedule::cpu

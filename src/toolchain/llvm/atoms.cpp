@@ -1,0 +1,82 @@
+#include "toolchain/llvm/atoms.h"
+
+#include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
+namespace sfumato::toolchain {
+namespace {
+
+using kernel::Scalar;
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+/// One row of sums in a vector, to each lane of which an instruction adds two products: AVX-512's `vdpbf16ps`, or
+/// Arm's `bfdot`.
+class DotProducts final : public AtomWriter {
+ public:
+  DotProducts(const MatrixAtom& atom, bool is_x86, llvm::IRBuilder<>& ir)
+      : lanes_(atom.columns), is_x86_(is_x86), ir_(ir) {}
+
+  llvm::Type* type_of(Scalar fragment) override {
+    return fragment == Scalar::Sums ? llvm::FixedVectorType::get(ir_.getFloatTy(), lanes_)
+                                    : llvm::FixedVectorType::get(ir_.getBFloatTy(), 2 * lanes_);
+  }
+  Value* zero() override { return llvm::ConstantFP::get(type_of(Scalar::Sums), 0); }
+
+  Value* load(Scalar fragment, Value* address, Value* /*stride*/) override {
+    if (fragment != Scalar::Left) return ir_.CreateAlignedLoad(type_of(fragment), address, kPair);
+    Value* pair = ir_.CreateAlignedLoad(ir_.getFloatTy(), address, kPair);
+    return ir_.CreateBitCast(ir_.CreateVectorSplat(lanes_, pair), type_of(fragment));
+  }
+  Value* store(Value* sums, Value* address, Value* /*stride*/) override {
+    return ir_.CreateAlignedStore(sums, address, kPair);
+  }
+  Value* multiply_add(Value* left, Value* right, Value* sums) override {
+    const intrinsic::ID id =
+        is_x86_ ? intrinsic::ID{intrinsic::x86_avx512bf16_dpbf16ps_512} : intrinsic::ID{intrinsic::aarch64_neon_bfdot};
+    return ir_.CreateIntrinsic(sums->getType(), id, {sums, right, left});
+  }
+
+ private:
+  static constexpr llvm::Align kPair = llvm::Align::Constant<4>();
+
+  int lanes_;
+  bool is_x86_;
+  llvm::IRBuilder<>& ir_;
+};
+
+/// Intel's AMX. Every fragment is a tile of one shape. LLVM allocates the tiles, configures them as a kernel starts,
+/// and releases them as it ends.
+class Tiles final : public AtomWriter {
+ public:
+  Tiles(const MatrixAtom& atom, llvm::IRBuilder<>& ir)
+      : rows_(ir.getInt16(atom.rows)), row_bytes_(ir.getInt16(atom.columns * sizeof(float))), ir_(ir) {}
+
+  llvm::Type* type_of(Scalar /*fragment*/) override { return llvm::Type::getX86_AMXTy(ir_.getContext()); }
+  Value* zero() override { return ir_.CreateIntrinsic(intrinsic::x86_tilezero_internal, {}, {rows_, row_bytes_}); }
+
+  Value* load(Scalar /*fragment*/, Value* address, Value* stride) override {
+    return ir_.CreateIntrinsic(intrinsic::x86_tileloadd64_internal, {}, {rows_, row_bytes_, address, stride});
+  }
+  Value* store(Value* sums, Value* address, Value* stride) override {
+    return ir_.CreateIntrinsic(intrinsic::x86_tilestored64_internal, {}, {rows_, row_bytes_, address, stride, sums});
+  }
+  Value* multiply_add(Value* left, Value* right, Value* sums) override {
+    return ir_.CreateIntrinsic(intrinsic::x86_tdpbf16ps_internal, {},
+                               {rows_, row_bytes_, row_bytes_, sums, left, right});
+  }
+
+ private:
+  Value* rows_;
+  Value* row_bytes_;
+  llvm::IRBuilder<>& ir_;
+};
+
+}  // namespace
+
+std::unique_ptr<AtomWriter> atom_writer(const MatrixAtom& atom, const target::Target& target, llvm::IRBuilder<>& ir) {
+  if (atom.rows > 1) return std::make_unique<Tiles>(atom, ir);
+  return std::make_unique<DotProducts>(atom, target.architecture == target::Architecture::X86_64, ir);
+}
+
+}  // namespace sfumato::toolchain
