@@ -81,6 +81,13 @@ NodeId Builder::group_norm(NodeId x, NodeId scale, NodeId shift, int64_t groups,
   return append(Op::GroupNorm, {x, scale, shift}, shape(x), {.groups = groups, .epsilon = epsilon});
 }
 
+NodeId Builder::group_affine(NodeId x, NodeId scale, NodeId shift, int64_t groups, float epsilon) {
+  const auto [batch, height, width, channels] = shape(x);
+  const NodeId moments = append(Op::RowMoments, {x}, {batch, height, 1, 2 * channels});
+  return append(Op::GroupAffine, {moments, scale, shift}, {batch, 1, 1, 2 * channels},
+                {.groups = groups, .epsilon = epsilon});
+}
+
 void Builder::output(std::string name, NodeId node) { graph_.outputs.push_back({std::move(name), node}); }
 
 Graph Builder::finish() && {

@@ -46,6 +46,8 @@ class Builder {
   NodeId attention(NodeId q, NodeId k, NodeId v, int64_t heads, bool causal = false);
   NodeId layer_norm(NodeId x, NodeId scale, NodeId shift, float epsilon);
   NodeId group_norm(NodeId x, NodeId scale, NodeId shift, int64_t groups, float epsilon);
+  /// The GroupAffine that the same norm would apply.
+  NodeId group_affine(NodeId x, NodeId scale, NodeId shift, int64_t groups, float epsilon);
 
   /// An output is a computed node, and has one name.
   void output(std::string name, NodeId node);

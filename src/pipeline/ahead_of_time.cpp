@@ -5,7 +5,7 @@
 
 #include "pipeline/graphs.h"
 #include "pipeline/plan.h"
-#include "pipeline/tiles.h"
+#include "pipeline/safety.h"
 
 namespace sfumato::pipeline {
 
@@ -22,27 +22,34 @@ std::vector<kernel::Kernel> every_kernel(const checkpoint::Checkpoint& model, co
 
   // An encoder's layers are alike, so skipping a few differs only from skipping none, or all.
   const checkpoint::ModelSpec& spec = model.spec;
-  int64_t most_skip = spec.text_encoders.front().max_clip_skip();
+  const int64_t most_skip = most_clip_skip(spec);
   int64_t usual_skip = 1;
   for (const checkpoint::TextEncoderSpec& encoder : spec.text_encoders) {
-    most_skip = std::min(most_skip, encoder.max_clip_skip());
     usual_skip = std::max(usual_skip, encoder.usual_clip_skip);
   }
   for (const int64_t skip : std::set<int64_t>{1, std::min(usual_skip + 1, most_skip), most_skip}) {
     add(text_graph(model, skip), options_for(kTextEncoders, options));
   }
 
+  const int64_t tokens = spec.text_encoders.front().tokens;
+  std::vector<DenoiserForm> forms{{.tokens = tokens}};
+  if (spec.unet.guidance_features == 0) {
+    for (const bool rescales : {false, true})
+      forms.push_back({.tokens = tokens, .guided = true, .tells_positive = rescales});
+  }
   // Nothing is broadcast over a single pixel, so there, and only there, a graph may fuse differently. The probe is
   // the unguided denoiser, and tiles, bands and streaming change nothing but launches.
   for (const int64_t side : {1, 16}) {
     const Shape latent{1, side, side, spec.vae.latent_channels};
-    for (const bool guided : {false, true}) {
-      add(denoiser_graph("denoiser", model, latent, spec.text_encoders.front().tokens, guided),
-          options_for(kDenoiser, options));
+    for (const DenoiserForm& form : forms) {
+      add(denoiser_graph("denoiser", model, latent, form), options_for(kDenoiser, options));
     }
-    add(mix_graph(latent), options_for_sampler(options));
+    for (const auto graph_of : {mix_graph, rescale_graph, keep_graph})
+      add(graph_of(latent), options_for_sampler(options));
     add(decoder_graph(model, latent), options_for(kDecoder, options));
+    if (spec.vae.has_encoder()) add(encoder_graph(model, latent), options_for(kEncoder, options));
   }
+  if (spec.safety_checker) add(safety_graph(model), options_for(kSafetyChecker, options));
   return kernels;
 }
 
@@ -51,13 +58,18 @@ Footprint footprint(const checkpoint::Checkpoint& model, const target::Target& t
   std::vector<Message> unsaid;
   const Settings settings = resolve(request, model.spec, unsaid);
   Plan plan;
-  Task planning =
-      make_plan({model, target, options.compiler, settings, request.count, {.max_memory = options.max_memory}}, plan);
+  Task planning = make_plan({model,
+                             target,
+                             options.compiler,
+                             settings,
+                             request.count,
+                             {.max_memory = options.max_memory},
+                             passes_of(request, settings, model, {})},
+                            plan);
   while (!planning.advance()) continue;
 
-  Footprint result{.bytes = plan.residence.peak_bytes,
-                   .in_turn = plan.residence.in_turn,
-                   .tiles = Tiles(latent_shape(model.spec, settings, 1), plan.tile, model.spec.vae.factor()).count()};
+  Footprint result{
+      .bytes = plan.residence.peak_bytes, .in_turn = plan.residence.in_turn, .tiles = plan.decoder.tiles().count()};
   for (const Residence::Weights& weights : plan.residence.weights) {
     result.weight_bytes += weights.kept_bytes + weights.streamed_bytes;
     result.streamed_bytes += weights.streamed_bytes;

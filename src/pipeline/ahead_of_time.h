@@ -10,8 +10,9 @@ namespace sfumato::pipeline {
 
 // What can be known of a model on a target, with no device and without reading a weight.
 
-/// Every distinct kernel that a generation can ask for: at any size, batch size and clip skip, guided or not, with the
-/// probe, tiles or streaming. Each also depends on the target's limits, but not on its number of workers.
+/// Every distinct kernel that a generation can ask for unless it names another network: at any size, batch size and
+/// clip skip, with any prompt, LoRA, sampler, init image and mask, and with the probe, tiles or streaming. Each also
+/// depends on the target's limits, but not on its number of workers.
 std::vector<kernel::Kernel> every_kernel(const checkpoint::Checkpoint& model, const target::Target& target,
                                          const compiler::Options& options);
 
@@ -27,7 +28,8 @@ struct Footprint {
   int64_t tiles = 1;
 };
 
-/// The memory that a request is planned to take, within `options.max_memory`. Fails as a Generation would.
+/// The memory that a request is planned to take, within `options.max_memory`, with a short prompt and without the
+/// other networks that it names. Fails as a Generation would.
 Footprint footprint(const checkpoint::Checkpoint& model, const target::Target& target, const ModelOptions& options,
                     const Request& request);
 

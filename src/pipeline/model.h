@@ -62,7 +62,7 @@ enum Component : uint8_t {
 };
 
 /// The files that requests have named, as they were opened.
-struct Networks;
+struct OpenFiles;
 
 /// A checkpoint on a device: what is kept from one Generation to the next. It serves one at a time.
 struct Model {
@@ -85,7 +85,7 @@ struct Model {
   checkpoint::Checkpoint checkpoint;
   ModelOptions options;
   text::Tokenizer tokenizer;
-  std::shared_ptr<Networks> networks;
+  std::shared_ptr<OpenFiles> open_files;
   /// The latest request's. Each store catches up with them when it is next needed.
   adapters::Mixture loras;
   /// Null for a component that reads the checkpoint's tensors.

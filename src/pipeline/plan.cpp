@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <variant>
 
 #include "base/byte_count.h"
 #include "base/error.h"
 #include "pipeline/graphs.h"
 #include "pipeline/latents.h"
-#include "pipeline/tiles.h"
+#include "pipeline/safety.h"
+#include "pipeline/upscaling.h"
 
 namespace sfumato::pipeline {
 namespace {
@@ -18,34 +20,71 @@ constexpr std::array<int64_t, 7> kTileSides{256, 192, 128, 96, 64, 48, 32};
 /// A denoiser this large takes seconds to lower.
 constexpr int64_t kHugeLatentPixels = 1 << 18;
 
+/// The whole latent, then ever smaller tiles of it.
+std::vector<Shape> tiles_to_try(const Shape& whole) {
+  std::vector<Shape> tiles{whole};
+  for (const int64_t side : kTileSides) {
+    const Shape tile{1, std::min(side, whole.height), std::min(side, whole.width), whole.channels};
+    if (tile != whole) tiles.push_back(tile);
+  }
+  return tiles;
+}
+
+VaeStage decoder_of(Component component, const checkpoint::VaeSpec& vae, const Shape& latent) {
+  return {{component}, latent, latent, {1, vae.latent_channels}, {vae.factor(), kColours}, vae.latent_scale.value};
+}
+
+template <typename AnyStage>
+void collect(std::optional<AnyStage>& stage, std::vector<Stage*>& all) {
+  if (stage) all.push_back(&*stage);
+}
+
+void collect(StepStages& step, std::vector<Stage*>& all) {
+  for (DenoiserStages& denoiser : step.denoisers) {
+    all.push_back(&denoiser.unet);
+    for (Stage& control : denoiser.controls) all.push_back(&control);
+  }
+  all.push_back(&step.mix);
+  collect(step.rescale, all);
+  collect(step.keep, all);
+}
+
+/// A network that can take a picture in tiles.
+struct Tiling {
+  /// Largest first.
+  std::vector<Shape> tiles;
+  std::function<graph::Graph(const Shape&)> graph;
+  std::function<uint64_t(const Shape&)> host_bytes;
+  /// If it cannot have the first.
+  std::string why;
+};
+
 class Planner {
  public:
   Planner(const PlanInputs& inputs, Plan& plan) : in_(inputs), plan_(plan), needs_(inputs.target, inputs.allowance) {}
 
   Task run() {
-    plan_.text = compile(kTextEncoders, text_graph(in_.model, in_.settings.clip_skip));
-    needs_.add(plan_.text);
-    co_await kPause;
+    for (const Pass& pass : in_.passes) co_await plan_text(pass);
     if (spec().needs_probe()) {
-      needs_.add(plan_.probe.emplace(compile(kDenoiser, probe_graph(in_.model))));
+      needs_.add({&plan_.probe.emplace(compile(kDenoiser, probe_graph(in_.model)))});
       co_await kPause;
     }
-    for (const int64_t images : {in_.settings.batch_size, in_.count % in_.settings.batch_size}) {
-      if (images > 0) plan_batch(images);
-      co_await kPause;
-    }
-    co_await plan_decoder();
+    for (size_t index = 0; index < in_.passes.size(); ++index) co_await plan_pass(index, plan_.passes.emplace_back());
+    co_await plan_decoder(in_.passes.back().latent(1), plan_.decoder);
+    if (spec().safety_checker)
+      needs_.add({&plan_.safety_checker.emplace(compile(kSafetyChecker, safety_graph(in_.model)))});
+
     needs_.check(in_.settings);
     plan_.residence = needs_.choose();
-    explain();
+    if (plan_.residence.in_turn) explain_turns();
   }
 
  private:
   const checkpoint::ModelSpec& spec() const { return in_.model.spec; }
 
   [[noreturn]] void refuse(std::string_view reason) const {
-    fail(Fault::Input, "this device cannot draw {}x{} with this model: {}. Use {}, or another --device.",
-         in_.settings.width, in_.settings.height, reason, a_smaller_size(in_.settings));
+    fail(Fault::Input, "this device cannot draw {} with this model: {}. Use {}, or another --device.",
+         sizes_drawn(in_.settings), reason, a_smaller_size(in_.settings));
   }
 
   Stage compile(Component component, graph::Graph graph) const {
@@ -54,120 +93,198 @@ class Planner {
     return {component, std::move(*std::get_if<compiler::Compilation>(&outcome))};
   }
 
-  void plan_batch(int64_t images) {
-    const Shape latent = latent_shape(spec(), in_.settings, images);
+  Stage compile_for_sampler(const Pass& pass, graph::Graph graph) const {
+    return {pass.denoiser(), compiler::compile(std::move(graph), in_.target, options_for_sampler(in_.options))};
+  }
+
+  Task plan_text(const Pass& pass) {
+    const Component component = pass.text_encoders();
+    if (plan_.texts.contains(component)) co_return;
+    const int64_t clip_skip = std::min(in_.settings.clip_skip, most_clip_skip(pass.spec()));
+    needs_.add({&(plan_.texts[component] = compile(component, text_graph(*pass.model, clip_skip)))});
+    co_await kPause;
+  }
+
+  Task plan_pass(size_t index, PassStages& stages) {
+    const Pass& pass = in_.passes[index];
+    if (pass.start == Pass::Start::Pixels) {
+      const Pass& before = in_.passes[index - 1];
+      co_await plan_decoder(before.latent(1), stages.decoder.emplace());
+      if (in_.networks.upscaler) co_await plan_upscaler(before.size, stages);
+    }
+    if (pass.uses_encoder()) co_await plan_encoder(pass.latent(1), stages.encoder.emplace());
+    if (pass.previews) {
+      const auto& tiny = in_.networks.previewer;
+      stages.previewer = decoder_of(kPreviewer, tiny->spec, pass.latent(1));
+      stages.previewer->compilation =
+          compile(kPreviewer, decoder_graph(tiny->spec, *tiny->tensors, pass.latent(1))).compilation;
+    }
+    for (const int64_t images : {in_.settings.batch_size, in_.count % in_.settings.batch_size}) {
+      if (images > 0) co_await plan_step(pass, pass.latent(images), stages);
+    }
+  }
+
+  Task plan_step(const Pass& pass, Shape latent, PassStages& stages) {
     // The denoiser and the sampler hand these to each other, so they must be one band to both.
     if (in_.target.is_gpu() && Latents::register_bytes(latent) > in_.target.max_buffer_bytes) {
       refuse(fmt::format("the latents need {} in one buffer, but {} allows only {}",
                          format_bytes(Latents::register_bytes(latent)), in_.target.name,
                          format_bytes(in_.target.max_buffer_bytes)));
     }
-    graph::Graph graph =
-        denoiser_graph("denoiser", in_.model, latent, spec().text_encoders.front().tokens, in_.settings.guided());
+    StepStages& step = stages.batches[latent.batch];
+    for (const DenoiserForm& form : pass.forms) {
+      co_await plan_denoiser(pass, latent, step.denoisers.emplace_back(DenoiserStages{form}));
+    }
+    step.mix = compile_for_sampler(pass, mix_graph(latent));
+    if (pass.rescales) step.rescale = compile_for_sampler(pass, rescale_graph(latent));
+    if (pass.keeps_unmasked) step.keep = compile_for_sampler(pass, keep_graph(latent));
+
+    std::vector<Stage*> all;
+    collect(step, all);
+    collect(stages.previewer, all);
+    needs_.add({all.begin(), all.end()}, Latents::bytes(latent, pass.needs_scratch()));
+  }
+
+  Task plan_denoiser(const Pass& pass, Shape latent, DenoiserStages& stages) {
+    const bool is_first = &pass == &in_.passes.front();
+    graph::Graph graph = denoiser_graph(pass.by_refiner ? "refiner" : (is_first ? "denoiser" : "hires-denoiser"),
+                                        *pass.model, latent, stages.form);
     if (latent.pixels() > kHugeLatentPixels) {
       MemoryNeeds at_least = needs_;
-      at_least.add_working_bytes(kDenoiser, compiler::least_arena_bytes(graph, in_.target, in_.options));
+      at_least.add_working_bytes(pass.denoiser(), compiler::least_arena_bytes(graph, in_.target, in_.options));
       at_least.check(in_.settings);
     }
-    Plan::Batch& batch = plan_.batches[images];
-    batch.denoiser = compile(kDenoiser, std::move(graph));
-    batch.mix = {kDenoiser, compiler::compile(mix_graph(latent), in_.target, options_for_sampler(in_.options))};
-    needs_.add(batch.denoiser, batch.mix.working_bytes() + Latents::bytes(latent));
-  }
-
-  /// The whole latent, then ever smaller tiles of it.
-  std::vector<Shape> tiles_to_try() const {
-    const Shape whole = latent_shape(spec(), in_.settings, 1);
-    std::vector<Shape> tiles{whole};
-    for (const int64_t side : kTileSides) {
-      const Shape tile{1, std::min(side, whole.height), std::min(side, whole.width), whole.channels};
-      if (tile != whole) tiles.push_back(tile);
+    stages.unet = compile(pass.denoiser(), std::move(graph));
+    for (int64_t index = 0; index < stages.form.controls; ++index) {
+      co_await kPause;
+      Stage& control = stages.controls.emplace_back(compile(
+          control_component(index), control_graph(index, in_.networks.controls[index], spec(), latent, stages.form)));
+      // It reads the UNet's inputs, and writes to its ports for residuals.
+      for (const runtime::Port& each : control.program().ports) {
+        if (each.name != port::kHint) control.borrowed.insert(each.name);
+      }
     }
-    return tiles;
   }
 
-  /// The decoder's output as the host holds it, where that is in the device's memory too.
-  uint64_t picture_bytes(const Shape& tile) const {
-    if (in_.target.is_gpu()) return 0;
-    const Shape whole = latent_shape(spec(), in_.settings, 1);
-    const int64_t latent_pixels = whole.pixels() + (tile == whole ? 0 : tile.pixels());
-    return latent_pixels * spec().vae.factor() * spec().vae.factor() * kColours * sizeof(float);
+  Task plan_decoder(Shape latent, VaeStage& stage) {
+    const auto& tiny = in_.networks.tiny_decoder;
+    const checkpoint::VaeSpec& vae = tiny ? tiny->spec : spec().vae;
+    stage = decoder_of(tiny ? kTinyDecoder : kDecoder, vae, latent);
+    co_await plan_vae(stage, "decode", [&](const Shape& tile) {
+      return decoder_graph(vae, tiny ? *tiny->tensors : *in_.model.tensors, tile);
+    });
   }
 
-  /// Takes the first tile that fits, or else the smallest.
-  Task plan_decoder() {
+  Task plan_encoder(Shape latent, VaeStage& stage) {
+    const checkpoint::VaeSpec& vae = spec().vae;
+    stage = {
+        {kEncoder}, latent, latent, {vae.factor(), kColours}, {1, 2 * vae.latent_channels}, vae.latent_scale.value};
+    co_await plan_vae(stage, "encode", [&](const Shape& tile) { return encoder_graph(in_.model, tile); });
+  }
+
+  Task plan_vae(VaeStage& stage, std::string_view verb, std::function<graph::Graph(const Shape&)> graph) {
+    const Cell pixels{spec().vae.factor(), kColours};
+    const auto picture_bytes = [&](const Shape& tile) -> uint64_t {
+      const int64_t in_tile = tile == stage.latent ? 0 : pixels.covering(tile).elements();
+      return (pixels.covering(stage.latent).elements() + in_tile) * sizeof(float);
+    };
+    Tiling tiling{tiles_to_try(stage.latent), std::move(graph), picture_bytes};
+    co_await fit(tiling, stage, stage.tile);
+    if (stage.tile == stage.latent) co_return;
+    const Shape tile = pixels.covering(stage.tile);
+    plan_.messages.push_back(
+        {Message::Kind::Warning,
+         fmt::format("the picture is {0}d in {1} blended tiles of {2}x{3}, which changes it slightly. To {0} it whole, "
+                     "{4}.",
+                     verb, stage.tiles().count(), tile.width, tile.height, tiling.why)});
+  }
+
+  Task plan_upscaler(Size size, PassStages& stages) {
+    const checkpoint::Upscaler& upscaler = *in_.networks.upscaler;
+    Tiling tiling{
+        .graph = [&](const Shape& tile) { return upscaler_graph(upscaler, tile); },
+        .host_bytes =
+            [&](const Shape& tile) { return upscaler_host_bytes(upscaler.spec, tile, size.width, size.height); }};
+    for (const int64_t side : kUpscalerTileSides) {
+      tiling.tiles.push_back(upscaler_tile(upscaler.spec, size.width, size.height, side));
+    }
+    co_await fit(tiling, stages.upscaler.emplace(Stage{kUpscaler}), stages.upscaler_tile);
+  }
+
+  /// Compiles the stage for the first tile that fits, or else the smallest.
+  Task fit(Tiling& tiling, Stage& stage, Shape& chosen) {
+    // Only a CPU's memory is the host's too.
+    const auto host_bytes = [&] { return in_.target.is_gpu() ? 0 : tiling.host_bytes(chosen); };
     std::optional<std::string> obstacle;
-    for (const Shape& tile : tiles_to_try()) {
-      auto outcome =
-          compiler::try_compile(decoder_graph(in_.model, tile), in_.target, options_for(kDecoder, in_.options));
+    for (const Shape& tile : tiling.tiles) {
+      auto outcome = compiler::try_compile(tiling.graph(tile), in_.target, options_for(stage.component, in_.options));
       co_await kPause;
       if (const auto* found = std::get_if<compiler::Obstacle>(&outcome)) {
         obstacle = found->reason;
-        if (why_tiled_.empty()) why_tiled_ = found->reason;
+        if (tiling.why.empty()) tiling.why = found->reason;
         continue;
       }
       obstacle.reset();
-      plan_.tile = tile;
-      plan_.decoder = {kDecoder, std::move(*std::get_if<compiler::Compilation>(&outcome))};
+      chosen = tile;
+      stage.compilation = std::move(*std::get_if<compiler::Compilation>(&outcome));
       MemoryNeeds alone(in_.target, in_.allowance);
-      alone.add(plan_.decoder, picture_bytes(tile));
+      alone.add({&stage}, host_bytes());
       if (alone.fits()) break;
-      if (why_tiled_.empty()) why_tiled_ = "the VAE " + alone.shortfall();
+      if (tiling.why.empty()) tiling.why = "the VAE " + alone.shortfall();
     }
     if (obstacle) refuse(*obstacle);
-    needs_.add(plan_.decoder, picture_bytes(plan_.tile));
+    needs_.add({&stage}, host_bytes());
   }
 
-  void explain() {
-    const auto say = [&](Message::Kind kind, std::string text) { plan_.messages.push_back({kind, std::move(text)}); };
-    if (plan_.residence.in_turn) {
-      std::string note = "To fit in memory, each part of the model is loaded only while it runs.";
-      // The other components run once, so streaming costs them no more than loading would.
-      if (const uint64_t streamed = plan_.residence.weights[kDenoiser].streamed_bytes; streamed > 0) {
-        note +=
-            fmt::format(" {} of the UNet is read as each step needs it, which is slower but gives the same picture.",
-                        format_bytes(streamed));
-      }
-      say(Message::Kind::Note, std::move(note));
+  void explain_turns() {
+    std::string note = "To fit in memory, each part of the model is loaded only while it runs.";
+    // The other components run once, so streaming costs them no more than loading would.
+    uint64_t streamed = 0;
+    for (const Pass& pass : in_.passes) {
+      uint64_t in_step = 0;
+      for (const Component component : pass.components()) in_step += plan_.residence.weights[component].streamed_bytes;
+      streamed = std::max(streamed, in_step);
     }
-    if (why_tiled_.empty()) return;
-    const int64_t factor = spec().vae.factor();
-    say(Message::Kind::Warning,
-        fmt::format("the picture is decoded in {} blended tiles of {}x{}, which changes it slightly. To decode it "
-                    "whole, {}.",
-                    Tiles(latent_shape(spec(), in_.settings, 1), plan_.tile, factor).count(), plan_.tile.width * factor,
-                    plan_.tile.height * factor, why_tiled_));
+    if (streamed > 0) {
+      note += fmt::format(" {} of the UNet is read as each step needs it, which is slower but gives the same picture.",
+                          format_bytes(streamed));
+    }
+    plan_.messages.insert(plan_.messages.begin(), {Message::Kind::Note, std::move(note)});
   }
 
   const PlanInputs& in_;
   Plan& plan_;
   MemoryNeeds needs_;
-  std::string why_tiled_;
 };
 
 }  // namespace
 
 std::vector<Stage*> Plan::stages() {
-  std::vector<Stage*> all = {&text};
-  if (probe) all.push_back(&*probe);
-  for (auto& [images, batch] : batches) all.insert(all.end(), {&batch.denoiser, &batch.mix});
+  std::vector<Stage*> all;
+  for (auto& [component, text] : texts) all.push_back(&text);
+  collect(probe, all);
+  for (PassStages& pass : passes) {
+    collect(pass.decoder, all);
+    collect(pass.upscaler, all);
+    collect(pass.encoder, all);
+    collect(pass.previewer, all);
+    for (auto& [images, step] : pass.batches) collect(step, all);
+  }
   all.push_back(&decoder);
+  collect(safety_checker, all);
   return all;
 }
 
 Task make_plan(PlanInputs inputs, Plan& plan) {
   plan = {};
+  if (inputs.passes.empty()) inputs.passes = passes_of({}, inputs.settings, inputs.model, {});
   Planner planner(inputs, plan);
   co_await planner.run();
 }
 
-Shape latent_shape(const checkpoint::ModelSpec& spec, const Settings& settings, int64_t images) {
-  const int64_t factor = spec.vae.factor();
-  return {images, ceil_div(settings.height, factor), ceil_div(settings.width, factor), spec.vae.latent_channels};
-}
-
 compiler::Options options_for(Component component, compiler::Options chosen) {
-  if (component == kDecoder && chosen.precision == Precision::Half) chosen.precision = Precision::HalfAfterNorms;
+  const bool is_vae = component == kDecoder || component == kEncoder;
+  if (is_vae && chosen.precision == Precision::Half) chosen.precision = Precision::HalfAfterNorms;
   return chosen;
 }
 

@@ -149,11 +149,9 @@ struct Request {
 
   /// A TAESD that decodes in the VAE's place.
   std::string tiny_vae;
-  /// One that decodes previews, and how many passes of the denoiser lie between them. Zero is for none.
+  /// One that decodes previews, if not that, and how many passes of the denoiser lie between them. Zero is for none.
   std::string preview_vae;
   int64_t preview_interval = 0;
-  /// Whether to use the model's, if it has one.
-  bool safety_checker = true;
 };
 
 /// Fails, naming the flag, on anything that is past a limit whatever the model.

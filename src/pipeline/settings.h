@@ -61,6 +61,9 @@ struct Settings {
   bool guided() const { return guidance > 1 && !embeds_guidance; }
 };
 
+/// The most that all of a model's text encoders allow.
+int64_t most_clip_skip(const checkpoint::ModelSpec& spec);
+
 /// Fills each gap in the request from the model's preset, then its folder's scheduler, then our defaults, and adds to
 /// `messages` what the user should know. Fails on settings that are out of range or do not go together.
 Settings resolve(const Request& request, const checkpoint::ModelSpec& spec, std::vector<Message>& messages);

@@ -8,9 +8,16 @@
 
 namespace sfumato::pipeline {
 
+Reporter part_of(Reporter whole, int64_t index, int64_t parts) {
+  return [whole = std::move(whole), index, parts](double fraction) {
+    if (whole) whole((index + fraction) / parts);
+  };
+}
+
 uint64_t Stage::working_bytes() const {
   uint64_t bytes = program().arena_bytes;
   for (const runtime::Port& port : program().ports) {
+    if (borrowed.contains(port.name)) continue;
     for (const runtime::Band& band : port.bands) bytes += band.bytes;
   }
   return bytes;
@@ -23,8 +30,10 @@ Runner::Runner(Model& model, const Stage& stage, const Observe& observe)
 
 Runner::Runner(Model& model, const Stage& stage, const std::vector<runtime::BufferView>& kept)
     : executor_(model.host.device, stage.program(), stage.binaries, kept),
-      stream_(executor_, model.tensors_of(stage.component), model.host.workers, kept) {
+      stream_(executor_, model.tensors_of(stage.component), model.host.workers, kept,
+              model.deltas_of(stage.component)) {
   for (const runtime::Port& port : stage.program().ports) {
+    if (stage.borrowed.contains(port.name)) continue;
     bind(port.name, ports_.try_emplace(port.name, model.host.device, port.bands).first->second);
   }
 }
@@ -48,7 +57,7 @@ void Runner::fill(std::string_view port, std::span<const float> values) {
 
 void Runner::fill_ids(std::string_view port, std::span<const int32_t> ids) { memory(port).upload(std::as_bytes(ids)); }
 
-Task Runner::run(std::function<void(double)> report) {
+Task Runner::run(Reporter report) {
   executor_.start(std::exchange(changed_, Rate::Step));
   while (true) {
     const size_t end = stream_.begin_block();

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,20 +17,27 @@
 
 namespace sfumato::pipeline {
 
+/// Is told how far some work is, from 0 to 1.
+using Reporter = std::function<void(double)>;
+/// For part `index` of the work's `parts`, which take equally long.
+Reporter part_of(Reporter whole, int64_t index, int64_t parts);
+
 /// One graph, compiled for one size.
 struct Stage {
   Component component = kDenoiser;
   compiler::Compilation compilation;
   /// Empty until the toolchain has run.
   std::vector<kernel::Binary> binaries;
+  /// Ports that get no memory of their own, since they are to be bound to another stage's.
+  std::set<std::string> borrowed;
 
   const runtime::Program& program() const { return compilation.program; }
   /// What a Runner allocates, unless it streams.
   uint64_t working_bytes() const;
 };
 
-/// A stage that is ready to run, with memory for its arena and each port. It streams whichever of its weights
-/// the model has not loaded.
+/// A stage that is ready to run, with memory for its arena and ports. It streams whichever of its weights the model
+/// has not loaded.
 class Runner {
  public:
   Runner(Model& model, const Stage& stage, const Observe& observe);
@@ -42,9 +51,11 @@ class Runner {
   /// Has the port use other memory instead.
   void bind(std::string_view port, const runtime::TensorMemory& other) { executor_.bind(port, other.views()); }
 
-  /// Hands the device the whole program, telling `report` how far it is, from 0 to 1. It does not wait for the end, so
-  /// that the device always has work. Inputs that change less often than every step are read only by the first run.
-  Task run(std::function<void(double)> report = {});
+  /// Hands the device the whole program, and does not wait for the end, so that the device always has work. Inputs
+  /// that change less often than every step are read only by the first run.
+  Task run(Reporter report = {});
+  /// Has the next run read again the inputs that change with each request.
+  void refresh() { changed_ = Rate::Request; }
 
  private:
   Runner(Model& model, const Stage& stage, const std::vector<runtime::BufferView>& kept);

@@ -23,36 +23,39 @@ float Tiles::Axis::share(int64_t index, int64_t at) const {
   return weight(at, pixels_in_tile) / totals[starts[index] + at];
 }
 
-Tiles::Tiles(const Shape& latent, const Shape& tile, int64_t factor)
+Tiles::Tiles(const Shape& latent, const Shape& tile, Cell input, Cell output)
     : latent_(latent),
       tile_(tile),
-      factor_(factor),
-      down_(latent.height, tile.height, factor),
-      across_(latent.width, tile.width, factor) {}
+      input_(input),
+      output_(output),
+      down_(latent.height, tile.height, output.factor),
+      across_(latent.width, tile.width, output.factor) {}
 
-std::vector<float> Tiles::cut(std::span<const float> latent, int64_t index) const {
-  const int64_t top = down_.starts[index / std::ssize(across_.starts)] / factor_;
-  const int64_t left = across_.starts[index % std::ssize(across_.starts)] / factor_;
+std::vector<float> Tiles::cut(std::span<const float> input, int64_t index) const {
+  const int64_t top = down_.starts[index / std::ssize(across_.starts)] / output_.factor * input_.factor;
+  const int64_t left = across_.starts[index % std::ssize(across_.starts)] / output_.factor * input_.factor;
+  const Shape whole = input_.covering(latent_);
+  const Shape part = input_.covering(tile_);
   std::vector<float> tile;
-  for (int64_t y = top; y < top + tile_.height; ++y) {
-    const auto row = latent.subspan((y * latent_.width + left) * latent_.channels, tile_.width * latent_.channels);
+  for (int64_t y = top; y < top + part.height; ++y) {
+    const auto row = input.subspan((y * whole.width + left) * whole.channels, part.width * whole.channels);
     tile.insert(tile.end(), row.begin(), row.end());
   }
   return tile;
 }
 
-void Tiles::blend(std::vector<float> decoded, int64_t index, std::vector<float>& picture) const {
-  if (count() == 1) return picture.swap(decoded);
-  const int64_t width = std::ssize(across_.totals);
-  picture.resize(down_.totals.size() * width * kColours);
+void Tiles::blend(std::vector<float> result, int64_t index, std::vector<float>& whole) const {
+  if (count() == 1) return whole.swap(result);
+  const Shape shape = output_.covering(latent_);
+  whole.resize(shape.elements());
   const int64_t row = index / std::ssize(across_.starts);
   const int64_t column = index % std::ssize(across_.starts);
-  const float* from = decoded.data();
+  const float* from = result.data();
   for (int64_t y = 0; y < down_.pixels_in_tile; ++y) {
-    float* to = &picture[((down_.starts[row] + y) * width + across_.starts[column]) * kColours];
+    float* to = &whole[((down_.starts[row] + y) * shape.width + across_.starts[column]) * shape.channels];
     for (int64_t x = 0; x < across_.pixels_in_tile; ++x) {
       const float share = down_.share(row, y) * across_.share(column, x);
-      for (int64_t colour = 0; colour < kColours; ++colour) *to++ += share * *from++;
+      for (int64_t channel = 0; channel < shape.channels; ++channel) *to++ += share * *from++;
     }
   }
 }

@@ -10,16 +10,29 @@ namespace sfumato::pipeline {
 
 inline constexpr int64_t kColours = 3;
 
-/// Covers one latent with equal tiles that overlap by at least a quarter, and fades their pictures into each other.
+/// What one cell of a latent is, on one side of a network: a square of `factor` by `factor` pixels.
+struct Cell {
+  int64_t factor = 1;
+  int64_t channels = 0;
+
+  Shape covering(const Shape& cells) const {
+    return {cells.batch, cells.height * factor, cells.width * factor, channels};
+  }
+};
+
+/// Covers one latent with equal tiles that overlap by at least a quarter, and fades a network's results for them into
+/// each other.
 class Tiles {
  public:
-  /// A pixel of the latent decodes to `factor` by `factor`.
-  Tiles(const Shape& latent, const Shape& tile, int64_t factor);
+  Tiles(const Shape& latent, const Shape& tile, Cell input, Cell output);
+  /// For a decoder.
+  Tiles(const Shape& latent, const Shape& tile, int64_t factor)
+      : Tiles(latent, tile, {1, latent.channels}, {factor, kColours}) {}
 
   int64_t count() const { return std::ssize(down_.starts) * std::ssize(across_.starts); }
-  std::vector<float> cut(std::span<const float> latent, int64_t index) const;
-  /// Adds a decoded tile's share to the picture, which starts empty.
-  void blend(std::vector<float> decoded, int64_t index, std::vector<float>& picture) const;
+  std::vector<float> cut(std::span<const float> input, int64_t index) const;
+  /// Adds the share of a tile's result to the whole, which starts empty.
+  void blend(std::vector<float> result, int64_t index, std::vector<float>& whole) const;
 
  private:
   struct Axis {
@@ -28,7 +41,7 @@ class Tiles {
     float share(int64_t index, int64_t at) const;
 
     int64_t pixels_in_tile;
-    /// In the picture's pixels.
+    /// In the output's pixels.
     std::vector<int64_t> starts;
     /// For each of those, the sum of the tiles' weights.
     std::vector<float> totals;
@@ -36,7 +49,8 @@ class Tiles {
 
   Shape latent_;
   Shape tile_;
-  int64_t factor_;
+  Cell input_;
+  Cell output_;
   Axis down_;
   Axis across_;
 };

@@ -52,7 +52,7 @@ pipeline::Task find_workloads(const pipeline::Model& model, pipeline::Request re
   pipeline::Plan plan;
   co_await pipeline::make_plan(
       {model.checkpoint, model.host.device.target(), model.options.compiler, settings, settings.batch_size, {}}, plan);
-  add_workloads(plan.batches.at(settings.batch_size).denoiser.compilation, settings.sampling.steps, workloads);
+  add_workloads(plan.denoiser().compilation, settings.sampling.steps, workloads);
   add_workloads(plan.decoder.compilation, settings.batch_size, workloads);
 }
 

@@ -11,13 +11,16 @@
 #include "pipeline/tiles.h"
 #include "support/backends.h"
 #include "support/fails.h"
-#include "support/seeded_files.h"
+#include "support/psnr.h"
+#include "support/redrawings.h"
 #include "unicode/database.h"
 
 namespace sfumato::pipeline {
 namespace {
 
 using runtime::BufferView;
+using test::draw;
+using test::Drawn;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -50,6 +53,7 @@ class CountingDevice final : public runtime::Device {
   }
   void launch(const runtime::LoadedKernel& kernel, std::span<const BufferView> buffers,
               std::span<const int64_t> arguments, runtime::TaskRange tasks) override {
+    ++launches;
     std::vector<BufferView> real_buffers;
     for (const BufferView& view : buffers) real_buffers.push_back(inner(view));
     if (real_) real_->launch(kernel, real_buffers, arguments, tasks);
@@ -68,6 +72,7 @@ class CountingDevice final : public runtime::Device {
   uint64_t peak = 0;
   int allocations = 0;
   std::atomic<int> uploads = 0;
+  int launches = 0;
   int waits = 0;
   std::byte result_byte{0x3f};
 
@@ -129,17 +134,23 @@ checkpoint::Checkpoint small_model(const std::string& name = "small-sd1") {
   return opened[name] = model;
 }
 
-struct Drawn {
-  std::vector<uint8_t> rgb;
-  std::vector<std::string> said;
-};
+const test::SeededFiles& files() {
+  static const test::SeededFiles all = test::small_files();
+  return all;
+}
 
-Drawn draw(Model& model, const Request& request) {
-  Generation generation(model, request);
-  while (!generation.advance()) continue;
-  Drawn drawn{generation.take_images().back().rgb};
-  for (const Message& message : generation.take_messages()) drawn.said.push_back(message.text);
-  return drawn;
+/// Two passes and a refiner, steered twice, with prompts that run apart.
+Request with_everything() {
+  Request request = test::redrawings().at("hires-esrgan").request;
+  request.prompt = "a fox AND a hat";
+  request.negative_prompt = "fog BREAK rain";
+  request.guidance_rescale = 0.5;
+  request.init_image = test::oracle_image("photo");
+  request.controls = test::redrawings().at("controlled-twice").request.controls;
+  request.refiner = {.path = "small-sd1-inpaint", .switch_at = 0.7};
+  request.preview_vae = "small-taesd";
+  request.preview_interval = 3;
+  return request;
 }
 
 class OnTheCpu : public testing::Test {
@@ -158,7 +169,7 @@ class OnTheCpu : public testing::Test {
   }
   SerialWorkers workers_;
   CountingDevice device_{cpu().device->target(), cpu().device.get()};
-  Model model_{{device_, *cpu().toolchain, workers_, unicode::database()}, small_model()};
+  Model model_{{device_, *cpu().toolchain, workers_, unicode::database(), 0, &files()}, small_model()};
 };
 
 TEST_F(OnTheCpu, EvictingThenStreamingChangeNoBit) {
@@ -170,16 +181,16 @@ TEST_F(OnTheCpu, EvictingThenStreamingChangeNoBit) {
   const uint64_t together = planned({}, request).bytes;
   const Drawn in_turn = draw_within(together - 1, request);
   EXPECT_THAT(in_turn.said, ElementsAre("To fit in memory, each part of the model is loaded only while it runs."));
-  EXPECT_TRUE(in_turn.rgb == roomy.rgb);
+  EXPECT_TRUE(in_turn.rgb() == roomy.rgb());
 
   for (const uint64_t limit : {planned(together - 1, request).bytes - 1, 4 * kMiB}) {
     device_.peak = 0;
     const Drawn streamed = draw_within(limit, request);
     EXPECT_THAT(streamed.said, ElementsAre(HasSubstr("of the UNet is read as each step needs it")));
-    EXPECT_TRUE(streamed.rgb == roomy.rgb);
+    EXPECT_TRUE(streamed.rgb() == roomy.rgb());
     EXPECT_LE(device_.peak, limit);
   }
-  EXPECT_TRUE(draw_within({}, request).rgb == roomy.rgb);
+  EXPECT_TRUE(draw_within({}, request).rgb() == roomy.rgb());
 }
 
 TEST_F(OnTheCpu, TilesAreALastResortAndAreAnnounced) {
@@ -195,10 +206,59 @@ TEST_F(OnTheCpu, TilesAreALastResortAndAreAnnounced) {
               testing::MatchesRegex("the picture is decoded in 2 blended tiles of ...x64, which changes "
                                     "it slightly. To decode it whole, the VAE needs at least .* MiB of "
                                     "memory, but only .* is available under --max-memory."));
-  ASSERT_EQ(tiled.rgb.size(), whole.rgb.size());
-  const int64_t difference = std::transform_reduce(tiled.rgb.begin(), tiled.rgb.end(), whole.rgb.begin(), int64_t{0},
-                                                   std::plus{}, [](int a, int b) { return std::abs(a - b); });
-  EXPECT_LT(static_cast<double>(difference) / whole.rgb.size(), 3);
+  ASSERT_EQ(tiled.rgb().size(), whole.rgb().size());
+  const int64_t difference =
+      std::transform_reduce(tiled.rgb().begin(), tiled.rgb().end(), whole.rgb().begin(), int64_t{0}, std::plus{},
+                            [](int a, int b) { return std::abs(a - b); });
+  EXPECT_LT(static_cast<double>(difference) / whole.rgb().size(), 3);
+}
+
+TEST_F(OnTheCpu, FurtherNetworksShareTheLimitAndChangeNoBit) {
+  const Drawn roomy = draw_within({}, with_everything());
+  const uint64_t limit = 8 * kMiB;
+  EXPECT_GT(device_.peak, 3 * limit);
+  model_.weights = {};
+  device_.peak = 0;
+  const Drawn streamed = draw_within(limit, with_everything());
+  EXPECT_THAT(streamed.said, testing::Contains(HasSubstr("read as each step needs it")));
+  EXPECT_TRUE(streamed.rgb() == roomy.rgb());
+  EXPECT_LE(device_.peak, limit);
+}
+
+TEST_F(OnTheCpu, TheEncoderIsTiledLikeTheDecoder) {
+  const Request request{.width = 400,
+                        .steps = 1,
+                        .init_image = resize(test::oracle_image("photo"), 400, 64, raster::Filter::Bicubic),
+                        .strength = 1};
+  const Drawn whole = draw_within({}, request);
+  uint64_t limit = planned({}, request).bytes;
+  while (planned(limit, request).tiles == 1) limit -= limit / 8;
+  limit -= limit / 4;
+
+  model_.weights = {};
+  device_.peak = 0;
+  const Drawn tiled = draw_within(limit, request);
+  EXPECT_LE(device_.peak, limit);
+  EXPECT_THAT(tiled.said, testing::Contains(HasSubstr("the picture is encoded in 2 blended tiles")));
+  EXPECT_GE(test::psnr(tiled.rgb(), whole.rgb()), 30);
+}
+
+TEST(Tiles, OfAnEncoderThatTakesEachCellsCornerGiveEveryCorner) {
+  const Shape latent{1, 5, 9, 1};
+  const Tiles tiles(latent, {1, 4, 4, 1}, {2, 1}, {1, 1});
+  std::vector<float> pixels(10 * 18);
+  std::iota(pixels.begin(), pixels.end(), 0.0F);
+  const auto corners = [](const std::vector<float>& values, int64_t width) {
+    std::vector<float> result;
+    for (int64_t at = 0; at < std::ssize(values); at += 2) {
+      if (at / width % 2 == 0) result.push_back(values[at]);
+    }
+    return result;
+  };
+  std::vector<float> whole;
+  for (int64_t index = 0; index < tiles.count(); ++index)
+    tiles.blend(corners(tiles.cut(pixels, index), 8), index, whole);
+  EXPECT_THAT(whole, testing::Pointwise(testing::FloatNear(1e-3F), corners(pixels, 18)));
 }
 
 TEST(Tiles, OfAPixelWiseDecoderGiveTheWholePicture) {
@@ -226,7 +286,7 @@ TEST(Tiles, FadeEvenlyIntoEachOther) {
 struct OnAGpu {
   explicit OnAGpu(const target::Target& target, const std::string& name = "small-sd1")
       : device(target),
-        model({device, toolchain, workers, unicode::database(), 192 * kMiB}, small_model(name),
+        model({device, toolchain, workers, unicode::database(), 192 * kMiB, &files()}, small_model(name),
               {.compiler = {.precision = Precision::Half}}) {}
 
   CountingDevice device;
@@ -250,6 +310,33 @@ TEST(Gpu, AllocatesExactlyWhatWasPlanned) {
     EXPECT_EQ(gpu.device.peak, footprint(gpu.model.checkpoint, gpu.device.target(), gpu.model.options, request).bytes);
     EXPECT_LE(gpu.device.peak, limit);
   }
+}
+
+TEST(Gpu, KeepsEveryNetworkWithinEachLimit) {
+  OnAGpu gpu(with_small_buffers());
+  for (const uint64_t limit : {64 * kMiB, 24 * kMiB, 8 * kMiB, 4 * kMiB}) {
+    // Weights that are over a new limit are freed before any are added.
+    const uint64_t before = gpu.device.peak = gpu.device.in_use;
+    gpu.model.options.max_memory = limit;
+    draw(gpu.model, with_everything());
+    EXPECT_LE(gpu.device.peak, std::max(limit, before));
+    EXPECT_LE(gpu.device.in_use, limit);
+  }
+}
+
+TEST(Gpu, ServingOnceFreesEachPartAfterItsLastUse) {
+  const Request request = test::redrawings().at("masked").request;
+  OnAGpu keeping(with_small_buffers());
+  draw(keeping.model, request);
+  EXPECT_EQ(keeping.device.peak,
+            footprint(keeping.model.checkpoint, keeping.device.target(), keeping.model.options, request).bytes);
+
+  OnAGpu once(with_small_buffers());
+  once.model.options.serves_once = true;
+  draw(once.model, request);
+  EXPECT_EQ(once.device.in_use, keeping.model.weights[kDecoder]->bytes());
+  EXPECT_LE(once.device.peak, keeping.device.peak - keeping.model.weights[kTextEncoders]->bytes());
+  EXPECT_EQ(once.device.uploads, keeping.device.uploads);
 }
 
 TEST(Gpu, ThatGivesOnlyZerosIsLostAndDrawsNothing) {
@@ -277,12 +364,48 @@ TEST(Gpu, AStepAllocatesNothingAndSeldomWaits) {
   EXPECT_THAT(counts_after(15), ElementsAre(allocations, waits, uploads + 7 * 3));
 }
 
+TEST(Gpu, AStepRunsOnlyTheControlNetsInRangeAndReadsNothingBack) {
+  OnAGpu gpu(target::cuda_target(90));
+  Request request = test::redrawings().at("masked").request;
+  request.steps = 8;
+  request.strength = 1;
+  request.guidance_rescale = 0.5;
+  request.controls = {{"small-sd1-controlnet", *request.init_image, 1, 0.25, 0.75}};
+  std::map<std::string, runtime::Program> programs;
+  const auto note = [&](const compiler::Compilation& compiled) -> runtime::Observer* {
+    programs[compiled.program.name] = compiled.program;
+    return nullptr;
+  };
+  Generation generation(gpu.model, request, note, {.finds_nan_early = false});
+  const auto counts_in = [&](int64_t step) {
+    const std::array before{gpu.device.launches, gpu.device.allocations, gpu.device.waits};
+    while (generation.progress().step <= step) generation.advance();
+    return std::array{gpu.device.launches - before[0], gpu.device.allocations - before[1],
+                      gpu.device.waits - before[2]};
+  };
+  counts_in(0);
+  const int unsteered = counts_in(1).front();
+
+  int at_first = 0;
+  int each_step = 0;
+  for (const runtime::Operation& operation : programs.at("controlnet").operations) {
+    at_first += std::ssize(operation.launches);
+    if (operation.rate != Rate::Step) continue;
+    each_step += std::ssize(operation.launches);
+    EXPECT_THAT(operation.name, testing::Not(HasSubstr("cond_embedding")));
+  }
+  EXPECT_THAT(counts_in(2), ElementsAre(unsteered + at_first, 0, 0));
+  for (const int64_t step : {3, 4, 5}) EXPECT_THAT(counts_in(step), ElementsAre(unsteered + each_step, 0, 0));
+  EXPECT_THAT(counts_in(6), ElementsAre(unsteered, 0, 0));
+}
+
 TEST(Gpu, TilesTheDecoderWhoseKeysCannotShareABuffer) {
   // This UNet does not attend at the latent's full size, so only the VAE has such keys.
   OnAGpu gpu(with_small_buffers(), "small-sdxl");
   EXPECT_THAT(
       draw(gpu.model, {.width = 64, .height = 64 * 80, .steps = 1}).said,
-      ElementsAre(HasSubstr("attentions.0.to_k' needs 1.2 MiB in one buffer, but vulkan allows only 1.0 MiB.")));
+      ElementsAre(HasSubstr("two passes"),
+                  HasSubstr("attentions.0.to_k' needs 1.2 MiB in one buffer, but vulkan allows only 1.0 MiB.")));
   EXPECT_THAT(
       [&] { draw(gpu.model, {.width = 1024, .height = 1024}); },
       test::Fails(Fault::Input, "allows only 1.0 MiB. Use a smaller --width and --height, or another --device."));
@@ -293,10 +416,18 @@ TEST(EveryKernel, CoversAnyRequest) {
       {.width = 8, .height = 8, .guidance = 1, .count = 3, .batch_size = 2},
       {.width = 24, .height = 8, .clip_skip = 2},
       {.width = 200, .height = 136, .clip_skip = 3, .count = 3, .batch_size = 3},
+      {.prompt = "a BREAK b BREAK c", .guidance_rescale = 0.5, .hires = Hires{.upscaler = Hires::Upscaler::Lanczos}},
+      {.prompt = "a AND b BREAK c", .width = 8, .height = 8, .hires = Hires{}},
+      {.count = 3,
+       .batch_size = 2,
+       .guidance_rescale = 0.5,
+       .init_image = test::oracle_image("photo"),
+       .strength = 1,
+       .mask = Mask{test::oracle_image("mask")}},
   };
   for (const auto& [name, target] :
        {std::pair("small-sdxl", with_small_buffers()), std::pair("small-sd2-v", target::cuda_target(86)),
-        std::pair("small-sd1", target::find_preset("cpu:x86-64-v3").value())}) {
+        std::pair("small-sd1-inpaint", target::find_preset("cpu:x86-64-v3").value())}) {
     OnAGpu gpu(target, name);
     for (Request request : requests) {
       request.steps = 1;

@@ -1,1 +1,1 @@
-target_link_libraries(test_memory PRIVATE test_backends test_seeded sfumato_pipeline sfumato_unicode)
+target_link_libraries(test_memory PRIVATE test_redrawings sfumato_unicode)

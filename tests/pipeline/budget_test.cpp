@@ -114,7 +114,7 @@ std::array<uint64_t, 4> gpu_budget_of(Plan plan) {
     }
     return count;
   };
-  return {kernels.size(), launches(plan.batches[1].denoiser), launches(plan.decoder), plan.residence.peak_bytes / kMiB};
+  return {kernels.size(), launches(plan.denoiser()), launches(plan.decoder), plan.residence.peak_bytes / kMiB};
 }
 
 TEST_F(FullSize, Sd15OnGpus) {
@@ -142,7 +142,7 @@ TEST_F(FullSize, SdxlFitsAFourGigabyteCardByStreaming) {
     const Plan plan = plan_of(model, preset, {}, Allowance::of_gpu(3584 * kMiB));
     EXPECT_LE(plan.residence.peak_bytes, 3360 * kMiB) << preset;
     EXPECT_EQ(plan.residence.weights[kDenoiser].streamed_bytes / kMiB, streamed_mebibytes) << preset;
-    EXPECT_EQ(plan.tile, (Shape{1, 128, 128, 4})) << preset;
+    EXPECT_EQ(plan.decoder.tile, (Shape{1, 128, 128, 4})) << preset;
   }
 }
 
@@ -170,10 +170,10 @@ TEST_F(FullSize, AtomsCarryNineTenthsOfSd15) {
     if (target.atoms.empty()) continue;
     Plan plan = plan_of(model, target.name);
     MultiplyAdds sums;
-    sums.add(plan.batches[1].denoiser, 20);
+    sums.add(plan.denoiser(), 20);
     EXPECT_NEAR(sums.all, 20 * 790e9, 20 * 15e9) << target.name;
     EXPECT_GE(sums.on_atoms / sums.all, 0.9) << target.name;
-    sums.add(plan.text, 2);
+    sums.add(plan.texts[kTextEncoders], 2);
     sums.add(plan.decoder, 1);
     EXPECT_GE(sums.on_atoms / sums.all, 0.9) << target.name;
     ++presets;

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "support/redrawings.h"
 #include "vulkan/driver.h"
 
 namespace sfumato::test {
@@ -33,6 +34,27 @@ TEST(Pictures, Sdxl) {
 TEST(Pictures, InHalves) {
   SFUMATO_NEEDS(vulkan_obstacle())
   expect_picture("sd1", "vulkan:f16", Precision::Half, 35);
+}
+
+void expect_redrawings(const std::vector<std::string>& names, const char* preset, Precision precision,
+                       double least_decibels) {
+  Studio studio(compiled_backend(first_vulkan_gpu().open(target::find_preset(preset).value())), precision);
+  for (const std::string& name : names) {
+    const double decibels = studio.psnr(name);
+    testing::Test::RecordProperty(name, std::to_string(decibels));
+    EXPECT_GE(decibels, least_decibels) << name;
+  }
+}
+
+TEST(Pictures, Redrawn) {
+  SFUMATO_NEEDS(vulkan_obstacle())
+  expect_redrawings({"masked", "inpainter", "controlled-twice", "rescaled", "hires-esrgan"}, "vulkan",
+                    Precision::Single, 50);
+}
+
+TEST(Pictures, RedrawnInHalves) {
+  SFUMATO_NEEDS(vulkan_obstacle())
+  expect_redrawings({"inpainter", "controlled"}, "vulkan:f16", Precision::Half, 35);
 }
 
 TEST(Pictures, WithMatrices) {

@@ -4,8 +4,7 @@ if(NOT (SFUMATO_HAS_VULKAN AND SFUMATO_HAS_GLSLANG))
   return()
 endif()
 
-target_link_libraries(test_vulkan PRIVATE test_conformance test_pictures test_seeded sfumato_pipeline sfumato_unicode
-                                          sfumato_volk)
+target_link_libraries(test_vulkan PRIVATE test_conformance test_pictures test_redrawings sfumato_unicode sfumato_volk)
 target_compile_definitions(test_vulkan PRIVATE SFUMATO_GPU_TOOLS="${SFUMATO_GPU_TOOLS}")
 
 # Run by hand, the program takes the machine's first GPU. Here it gets a lavapipe, under the validation layers. Nearly
@@ -36,7 +35,7 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   run_on_lavapipe(vulkan_pipelines debian "Pictures.Sd1*:VulkanMemory.FourTiny*")
 endif()
 # For `make test-vulkan`.
-run_on_lavapipe(vulkan_slow_families debian "Pictures.Sd2:Pictures.Sdxl" CONFIGURATIONS slow)
-run_on_lavapipe(vulkan_slow_halves newer "Pictures.InHalves:*.NaN*/matrices:*.Spanned*/matrices" CONFIGURATIONS slow)
+run_on_lavapipe(vulkan_slow_families debian "Pictures.Sd2:Pictures.Sdxl:Pictures.Redrawn" CONFIGURATIONS slow)
+run_on_lavapipe(vulkan_slow_halves newer "Pictures.*InHalves:*.NaN*/matrices:*.Spanned*/matrices" CONFIGURATIONS slow)
 # For `make release-check-vulkan`.
 run_on_lavapipe(vulkan_slowest newer "Pictures.WithMatrices:*.Random*/matrices" CONFIGURATIONS slowest)
