@@ -1,4 +1,4 @@
-add_library(sfumato_seeded STATIC seeded_architecture.cpp seeded_configs.cpp seeded_layout.cpp seeded_model.cpp
+add_library(sfumato_seeded STATIC seeded_architecture.cpp seeded_configs.cpp seeded_layout.cpp seeded_lora.cpp seeded_model.cpp
                                   seeded_networks.cpp)
 target_include_directories(sfumato_seeded PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sfumato_seeded PUBLIC sfumato_formats PRIVATE sfumato_os)

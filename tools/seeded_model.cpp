@@ -84,10 +84,6 @@ TensorToWrite original_tensor(std::vector<Weight> parts, const Options& options)
   return tensor;
 }
 
-TensorToWrite folder_tensor(const Weight& weight, const Options& options) {
-  return {weight.name, {options.dtype, weight.dims}, [=](const Sink& sink) { produce(weight, options, false, sink); }};
-}
-
 TensorToWrite position_ids(const std::string& prefix) {
   return {prefix + "position_ids", {DType::I64, {1, 77}}, [](const Sink& sink) {
             std::vector<int64_t> ids(77);
@@ -103,6 +99,10 @@ void make_folder_for(const std::filesystem::path& file) {
 }
 
 }  // namespace
+
+TensorToWrite folder_tensor(const Weight& weight, const Options& options) {
+  return {weight.name, {options.dtype, weight.dims}, [=](const Sink& sink) { produce(weight, options, false, sink); }};
+}
 
 TensorFile single_file(std::string_view model, const Options& options) {
   TensorFile file;

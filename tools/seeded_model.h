@@ -35,6 +35,9 @@ struct TensorFile {
   formats::Metadata metadata;
 };
 
+struct Weight;
+formats::TensorToWrite folder_tensor(const Weight& weight, const Options& options);
+
 /// Under the names of the original Stable Diffusion code. Values are made only when written.
 TensorFile single_file(std::string_view model, const Options& options = {});
 /// The two kinds of file in a diffusers folder, by relative path.

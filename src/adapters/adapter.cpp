@@ -7,7 +7,7 @@
 #include "adapters/folder.h"
 #include "adapters/peft_settings.h"
 #include "base/error.h"
-#include "checkpoint/identity.h"
+#include "checkpoint/recognition.h"
 #include "formats/tensor_file.h"
 
 namespace sfumato::adapters {
@@ -129,7 +129,7 @@ PeftSettings read_settings(const Files& files, const std::string& path, Adapter&
   return {json, config};
 }
 
-[[noreturn]] void refuse(const formats::Archive& archive, bool has_roles) {
+[[noreturn]] void refuse(const formats::Archive& archive) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kOthers{
       {{".oft_", "an OFT"}, {".boft_", "an OFT"}, {".a1.weight", "a GLoRA"}, {".on_input", "an IA3"}}};
   for (const auto& [name, tensor] : archive.tensors) {
@@ -139,14 +139,15 @@ PeftSettings read_settings(const Files& files, const std::string& path, Adapter&
            archive.name, title);
     }
   }
-  if (has_roles) {
+  const checkpoint::Fragment& fragment = checkpoint::recognize(archive.tensors);
+  if (fragment.kind == checkpoint::Kind::Lora) {
     fail(Fault::Input,
          "{} changes nothing: its tensors lack their partners, are not floats, or have a rank over {}. Download it "
          "again, or use another LoRA.",
          archive.name, kMaxRank);
   }
-  fail(Fault::Input, "{} is {}, not a LoRA. Give --lora a LoRA's file.", archive.name,
-       checkpoint::find_unet(archive.tensors) ? "a model" : checkpoint::describe_fragment(archive));
+  fail(Fault::Input, "{} is {}, not a LoRA. Give --lora a LoRA{}.", archive.name, fragment.title,
+       fragment.flag.empty() ? "" : fmt::format(", and this file to {}", fragment.flag));
 }
 
 }  // namespace
@@ -157,7 +158,7 @@ bool Adapter::is_current(const Files& files) const {
   });
 }
 
-Adapter open(const Files& files, const std::string& path) {
+Adapter open_adapter(const Files& files, const std::string& path) {
   const std::string file = weights_in(files, path);
   Adapter adapter{.path = path, .sources = {{file, files.open(file)}}};
   adapter.archive = std::make_shared<formats::Archive>(formats::read_tensor_file(adapter.sources[file]));
@@ -180,10 +181,10 @@ Adapter open(const Files& files, const std::string& path) {
     Adapter::Module module = ModuleReader(parse_module_name(name), roles, settings).read();
     if (module.weight || module.bias) adapter.modules.push_back(std::move(module));
   }
-  if (adapter.modules.empty()) refuse(*adapter.archive, !modules.empty());
-
-  checkpoint::Verdict unused;
-  adapter.family = checkpoint::identify({.path = file, .main = adapter.archive}, unused).label;
+  // A Control-LoRA has a LoRA's tensors, but for a network of its own.
+  if (adapter.modules.empty() || checkpoint::recognize(adapter.archive->tensors).kind == checkpoint::Kind::ControlNet) {
+    refuse(*adapter.archive);
+  }
   return adapter;
 }
 

@@ -35,8 +35,6 @@ struct Adapter {
   /// Modules point into it.
   std::shared_ptr<const formats::Archive> archive;
   std::vector<Module> modules;
-  /// As in checkpoint::Description. May be empty.
-  std::string family;
   std::set<std::string_view> dialects;
   /// By path, all that it was read from.
   std::map<std::string, std::shared_ptr<const ByteSource>> sources;
@@ -46,6 +44,6 @@ struct Adapter {
 };
 
 /// Opens a file, or a folder that diffusers or PEFT saved. Fails, saying what it is instead, unless it has an update.
-Adapter open(const checkpoint::Files& files, const std::string& path);
+Adapter open_adapter(const checkpoint::Files& files, const std::string& path);
 
 }  // namespace sfumato::adapters

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "adapters/family.h"
 #include "base/error.h"
 #include "formats/json.h"
 
@@ -66,7 +67,7 @@ class Matcher {
 
   void check_suits() const {
     const std::string& file = match_.adapter.archive->name;
-    const std::string& family = match_.adapter.family;
+    const std::string_view family = family_of(match_.adapter);
     const std::string& own = model_.spec.family;
     if (!family.empty() && family != own) {
       fail(Fault::Input, "{} is a LoRA for {} models, but this model is {}. Use a LoRA that was made for {}.", file,

@@ -76,7 +76,7 @@ std::shared_ptr<const Match> open_match(const std::string& path, const Model& mo
       if (open.match->adapter.path == path && open.match->adapter.is_current(files)) return open.match;
     }
   }
-  return std::make_shared<Match>(adapters::match(adapters::open(files, path), model.checkpoint));
+  return std::make_shared<Match>(adapters::match(adapters::open_adapter(files, path), model.checkpoint));
 }
 
 void tell_of(const LoraReport& report, const Match& match, std::vector<Message>& messages) {

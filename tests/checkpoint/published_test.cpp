@@ -7,34 +7,20 @@
 #include <sstream>
 
 #include "fixture.h"
+#include "support/tensor_lists.h"
 
 namespace sfumato::checkpoint {
 namespace {
 
-const std::filesystem::path kData = SFUMATO_TEST_DIR "/../../shared/data";
+using test::listed;
+using Lists = test::TensorLists;
+
+const std::filesystem::path& kData = test::kPublishedData;
 
 class Published : public CheckpointTest {
  protected:
-  /// Lists' names, each with its prefix in a single file.
-  using Lists = std::vector<std::pair<std::string, std::string>>;
-
   void SetUp() override {
     if (!std::filesystem::exists(kData)) GTEST_SKIP() << "../shared/data is not present";
-  }
-
-  static seeded::TensorFile listed(const Lists& lists) {
-    seeded::TensorFile file;
-    for (const auto& [list, prefix] : lists) {
-      std::ifstream lines(kData / "tensor-lists" / (list + ".txt"));
-      for (std::string name, shape; lines >> name >> shape;) {
-        std::istringstream numbers(shape);
-        Dims dims;
-        char separator = 0;
-        for (int64_t extent = 0; numbers >> separator >> extent;) dims.push_back(extent < 0 ? 4 : extent);
-        test::add_zeros(file, prefix + name, dims);
-      }
-    }
-    return file;
   }
 
   static std::set<std::string> outline(const seeded::TensorFile& file) {

@@ -1,6 +1,7 @@
 #include "support/seeded_files.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 
@@ -86,6 +87,15 @@ checkpoint::Files::Kind SeededFiles::kind(const std::string& path) const {
   const std::string folder = path.ends_with('/') ? path : path + "/";
   const auto next = files_.lower_bound(folder);
   return next != files_.end() && next->first.starts_with(folder) ? Kind::Folder : Kind::Missing;
+}
+
+std::vector<std::string> SeededFiles::list(const std::string& folder) const {
+  std::set<std::string> names;
+  const size_t start = folder.size() + 1;
+  for (const auto& [path, file] : files_) {
+    if (path.starts_with(folder + "/")) names.insert(path.substr(start, path.find('/', start) - start));
+  }
+  return {names.begin(), names.end()};
 }
 
 void add_zeros(seeded::TensorFile& file, std::string name, Dims dims, DType dtype) {

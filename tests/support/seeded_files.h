@@ -25,6 +25,7 @@ class SeededFiles final : public checkpoint::Files {
 
   Kind kind(const std::string& path) const override;
   std::shared_ptr<const ByteSource> open(const std::string& path) const override { return files_.at(path); }
+  std::vector<std::string> list(const std::string& folder) const override;
   formats::Settings read_yaml(const std::string& path) const override { return yaml_.at(path); }
 
  private:
