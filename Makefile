@@ -8,7 +8,7 @@ files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1
 CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
-        release-check release-check-pictures release-check-limits release-check-plans release-check-spills \
+        release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
         release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
         web lint-web release-check-browser clean
 # The targets share build folders, and Ninja already uses every core.
@@ -108,11 +108,14 @@ lint-tidy: setup-build setup-lint configure
 bench: programs setup-python
 	python3 -m bench $(ARGS)
 
-release-check: release-check-sanitize release-check-pictures release-check-limits release-check-plans release-check-spills release-check-targets \
+release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
                release-check-vulkan release-check-webgpu
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
+
+release-check-scaling: programs setup-python
+	python3 -m bench.scaling $(ARGS)
 
 release-check-limits: programs setup-python
 	python3 -m bench.limits $(ARGS)

@@ -1,9 +1,10 @@
-"""Holds Sfumato to its limits on memory and compile time, with full-size seeded models."""
+"""Holds Sfumato to its limits on memory and starting up, with full-size seeded models."""
 
 import argparse
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from bench import environment, sfumato
@@ -20,10 +21,14 @@ def within(what: str, value: float, limit: float) -> bool:
 
 def check_sd15(program: Path, work: Path, cache: Path) -> list[bool]:
     cold = sfumato.bench(program, cache, sfumato.seeded_model(program, work, "sd15"), 512, 1, THREADS)
+    start = time.perf_counter()
+    warm = sfumato.bench(program, cache, sfumato.seeded_model(program, work, "sd15"), 512, 1, THREADS)["seconds"]
+    starting = time.perf_counter() - start - warm["step"] - warm["decode"]
     other = sfumato.bench(program, cache, sfumato.seeded_model(program, work, "sd15", seed=1), 512, 1, THREADS)
     return [
-        within("SD 1.5, seconds for a cold compile", cold["seconds"]["compile"], 15),
-        within("SD 1.5 at 512x512, GiB resident", cold["peak_memory_bytes"] / GIBIBYTE, 3.0),
+        within("SD 1.5, seconds for a cold compile", cold["seconds"]["compile"], 8),
+        within("SD 1.5, seconds from a warm start to the first step", starting, 3),
+        within("SD 1.5 at 512x512, GiB resident", cold["peak_memory_bytes"] / GIBIBYTE, 2.5),
         within("SD 1.5 with other weights, kernels compiled", other["kernels_compiled"], 0),
     ]
 

@@ -12,6 +12,12 @@ TITLES = {
     "pytorch": "PyTorch",
     "sdcpp": "stable-diffusion.cpp",
 }
+JOBS = {
+    "step_seconds": "Guided step",
+    "decode_seconds": "VAE decode",
+    "encode_seconds": "VAE encode",
+    "controlled_step_seconds": "Step with a ControlNet",
+}
 
 
 def _speed_up(theirs: list[float], ours: list[float]) -> str:
@@ -21,18 +27,27 @@ def _speed_up(theirs: list[float], ours: list[float]) -> str:
     return f"{statistics.median(ratios):.2f}x{spread}"
 
 
+def times_by_job(results: dict[str, list[Measurement]]) -> dict[str, dict[str, list[float]]]:
+    """For each job that a peer did, the seconds of every runtime that did it, round by round."""
+    jobs = {
+        job: {name: [getattr(run, field) for run in runs] for name, runs in results.items() if getattr(runs[0], field)}
+        for field, job in JOBS.items()
+    }
+    return {job: times for job, times in jobs.items() if len(times) > 1}
+
+
 def table(results: dict[str, list[Measurement]]) -> str:
-    """Markdown: median times over the rounds, and the highest peak of memory."""
-    steps = {name: [run.step_seconds for run in runs] for name, runs in results.items()}
-    decodes = {name: [run.decode_seconds for run in runs] for name, runs in results.items()}
-    rows = [["", "Guided step", "VAE decode", "Peak memory", "Our speed-up, step", "Our speed-up, decode"], ["---"] * 6]
-    for name, runs in results.items():
-        rows.append(
-            [
-                f"{TITLES[name]} {runs[0].version}",
-                *(f"{statistics.median(times[name]):.2f} s" for times in (steps, decodes)),
-                f"{max(run.peak_memory_bytes for run in runs) / 2**30:.2f} GiB",
-                *("" if name == OURS else _speed_up(times[name], times[OURS]) for times in (steps, decodes)),
-            ]
-        )
+    """Markdown: median times over the rounds with our speed-up over each peer, and the highest peak of memory."""
+
+    def cell(times: dict[str, list[float]], name: str) -> str:
+        if name not in times:
+            return ""
+        seconds = f"{statistics.median(times[name]):.2f} s"
+        return seconds if name == OURS else f"{seconds}, {_speed_up(times[name], times[OURS])}"
+
+    rows = [["", *(f"{TITLES[name]} {runs[0].version}" for name, runs in results.items())]]
+    rows.append(["---"] * len(rows[0]))
+    rows += [[job, *(cell(times, name) for name in results)] for job, times in times_by_job(results).items()]
+    peaks = (max(run.peak_memory_bytes for run in runs) for runs in results.values())
+    rows.append(["Peak memory", *(f"{peak / 2**30:.2f} GiB" for peak in peaks)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -22,8 +22,8 @@ def seeded_model(program: Path, work: Path, name: str, seed: int = 0) -> Path:
     return path
 
 
-def bench(program: Path, cache: Path, model: Path, size: int, steps: int, threads: int) -> Any:
-    """The command's JSON report, with `cache` as the kernel cache."""
+def bench(program: Path, cache: Path, model: Path, size: int, steps: int, threads: int, *flags: object) -> Any:
+    """The command's JSON report, with `cache` as the kernel cache. An empty one has no tuning records either."""
     command = [program, "bench", "-m", model, "-W", size, "-H", size, "--steps", steps, "--threads", threads, "--json"]
     variables = {**os.environ, "SFUMATO_CACHE": str(cache), "SFUMATO_DEVICE": "cpu"}
-    return json.loads(subprocess.check_output(list(map(str, command)), env=variables))
+    return json.loads(subprocess.check_output(list(map(str, [*command, *flags])), env=variables))

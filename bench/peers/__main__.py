@@ -1,18 +1,17 @@
-"""Prepares or measures one peer: `python -m bench.peers prepare|measure PEER MODEL SIZE STEPS THREADS WORK`."""
+"""Prepares or measures one peer: `python -m bench.peers prepare|measure PEER WORKLOAD_AS_JSON`."""
 
 import contextlib
 import dataclasses
 import importlib
 import json
 import sys
-from pathlib import Path
 
 from bench.workload import Workload
 
 
 def main() -> None:
-    action, name, model, size, steps, threads, work = sys.argv[1:]
-    workload = Workload(Path(model), int(size), int(steps), int(threads), Path(work))
+    action, name, text = sys.argv[1:]
+    workload = Workload.from_json(text)
     if action == "prepare":
         # First, because it needs conda's C++ library, and pip's packages would load the system's older one.
         importlib.import_module("torch")

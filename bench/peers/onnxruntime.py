@@ -26,7 +26,7 @@ def measure(workload: Workload) -> Measurement:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
 
     def load(name: str) -> Network:
-        path = workload.converted / f"onnx-{name}" / "model.onnx"
+        path = workload.folder_for(name) / f"onnx-{name}" / "model.onnx"
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         names = [argument.name for argument in session.get_inputs()]
         return lambda inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]

@@ -10,10 +10,15 @@ from bench.workload import Measurement, Workload
 
 
 def prepare(workload: Workload) -> None:
-    from bench.peers import networks  # Brings in PyTorch, which must not count in the measurement.
+    import torch  # PyTorch must not count in the measurement.
+
+    from bench.peers import networks
 
     def export(module: Any, inputs: tuple[Any, ...], folder: Path) -> None:
-        model = openvino.convert_model(module, example_input=inputs, input=[list(x.shape) for x in inputs])
+        # Tracing runs the network several times, so it is given a corner of each image.
+        corners = tuple(x[..., : x.shape[2] // 8, : x.shape[3] // 8] if x.dim() == 4 else x for x in inputs)
+        traced = torch.jit.trace(module, corners, check_trace=False)
+        model = openvino.convert_model(traced, example_input=corners, input=[list(x.shape) for x in inputs])
         openvino.save_model(model, folder / "model.xml", compress_to_fp16=False)
 
     networks.convert(workload, "openvino", export)
@@ -29,7 +34,7 @@ def measure(workload: Workload) -> Measurement:
     }
 
     def load(name: str) -> Network:
-        compiled = core.compile_model(workload.converted / f"openvino-{name}" / "model.xml", "CPU", settings)
+        compiled = core.compile_model(workload.folder_for(name) / f"openvino-{name}" / "model.xml", "CPU", settings)
         if (threads := compiled.get_property("INFERENCE_NUM_THREADS")) != workload.threads:
             raise SystemExit(f"OpenVINO would run {threads} threads, not {workload.threads}. Pass --threads {threads}.")
         request = compiled.create_infer_request()

@@ -16,7 +16,7 @@ def measure(workload: Workload) -> Measurement:
 
     def load(name: str) -> Network:
         module = networks.load(workload, name).to(memory_format=torch.channels_last)
-        return lambda inputs: module(*map(torch.from_numpy, inputs)).numpy()
+        return lambda inputs: module(*map(torch.from_numpy, inputs))[0].numpy()
 
     with torch.inference_mode():
         return measure_networks(workload, torch.__version__, load)
