@@ -82,7 +82,7 @@ graph::Graph safety_graph(const checkpoint::Checkpoint& model) {
 }
 
 Task embed_picture(Model& model, Runner& runner, const raster::Image& picture, std::vector<float>& embedding,
-                   std::function<void(double)> report) {
+                   Reporter report) {
   const SafetyCheckerSpec& spec = *model.checkpoint.spec.safety_checker;
   std::vector<float> is_first(spec.tokens());
   is_first.front() = 1;
@@ -100,8 +100,7 @@ bool is_flagged(std::span<const float> embedding, const TensorSource& tensors) {
   return resembles(embedding, tensors, "concept_embeds", needs_care ? 0.01 : 0);
 }
 
-Task check_safety(Model& model, Runner& runner, Image& image, std::vector<Message>& messages,
-                  std::function<void(double)> report) {
+Task check_safety(Model& model, Runner& runner, Image& image, std::vector<Message>& messages, Reporter report) {
   const raster::Image picture{image.width, image.height, kRgb, image.rgb};
   std::vector<float> embedding;
   co_await embed_picture(model, runner, picture, embedding, std::move(report));
@@ -110,7 +109,7 @@ Task check_safety(Model& model, Runner& runner, Image& image, std::vector<Messag
   std::ranges::fill(image.rgb, 0);
   messages.push_back(
       {Message::Kind::Warning,
-       fmt::format("the safety checker flagged the image with seed {}, so it is black. Try another seed or "
+       fmt::format("the safety checker flagged the image with seed {}, so it is withheld. Try another seed or "
                    "prompt, or turn the checker off with --no-safety-checker.",
                    image.seed)});
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,12 +18,11 @@ namespace sfumato::pipeline {
 graph::Graph safety_graph(const checkpoint::Checkpoint& model);
 
 /// Looks at a finished image with a runner of that graph. If it objects, it marks the image, makes it black and warns.
-Task check_safety(Model& model, Runner& runner, Image& image, std::vector<Message>& messages,
-                  std::function<void(double)> report);
+Task check_safety(Model& model, Runner& runner, Image& image, std::vector<Message>& messages, Reporter report);
 
 /// The two steps of that. First, the embedding of an RGB picture.
 Task embed_picture(Model& model, Runner& runner, const raster::Image& picture, std::vector<float>& embedding,
-                   std::function<void(double)> report);
+                   Reporter report);
 /// Then, whether that is too near any of the checker's concepts.
 bool is_flagged(std::span<const float> embedding, const TensorSource& tensors);
 

@@ -99,7 +99,7 @@ uint64_t upscaler_host_bytes(const UpscalerSpec& spec, const Shape& tile, int64_
 }
 
 Task upscale(Model& model, Runner& runner, const UpscalerSpec& spec, Shape tile, const raster::Image& picture,
-             raster::Image& result, std::function<void(double)> report) {
+             raster::Image& result, Reporter report) {
   const std::vector<Span> columns = spans_along(cells_along(spec, picture.width), tile.width);
   const std::vector<Span> rows = spans_along(cells_along(spec, picture.height), tile.height);
   const int64_t factor = spec.enlarged_cell();

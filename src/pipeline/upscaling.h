@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 
 #include "checkpoint/upscaler.h"
 #include "graph/graph.h"
@@ -27,6 +26,6 @@ uint64_t upscaler_host_bytes(const checkpoint::UpscalerSpec& spec, const Shape& 
 
 /// Enlarges an RGB picture `spec.scale()` times, with a runner of that graph.
 Task upscale(Model& model, Runner& runner, const checkpoint::UpscalerSpec& spec, Shape tile,
-             const raster::Image& picture, raster::Image& result, std::function<void(double)> report);
+             const raster::Image& picture, raster::Image& result, Reporter report);
 
 }  // namespace sfumato::pipeline

@@ -1,1 +1,1 @@
-target_link_libraries(test_networks PRIVATE test_seeded sfumato_models sfumato_raster sfumato_os)
+target_link_libraries(test_networks PRIVATE test_redrawings sfumato_os)
