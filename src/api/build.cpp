@@ -42,7 +42,7 @@ void check_replaceable(const fs::path& folder) {
   std::set<std::string> ours;
   std::optional<package::Package> old;
   try {
-    if (auto found = package_at(folder.string())) old.emplace(std::move(*found));
+    if (auto found = package_at((folder / "").string())) old.emplace(std::move(*found));
   } catch (const Error&) {
     fail(Fault::Input, "--output {} holds a package that cannot be read. Delete it, or name a new folder.",
          folder.string());

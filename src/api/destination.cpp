@@ -4,7 +4,6 @@
 #include <string>
 #include <utility>
 
-#include "base/ascii.h"
 #include "base/error.h"
 #include "os/file.h"
 
@@ -18,43 +17,44 @@ bool names_folder(const fs::path& path) {
   return !path.has_filename() || fs::is_directory(path, ignored);
 }
 
-void check_extension(const fs::path& path) {
-  const std::string extension = ascii_lower(path.extension().string());
-  if (extension.empty() || extension == ".png") return;
-  fail(Fault::Input, "--output {} does not end in .png, and Sfumato writes only PNG. Use a name such as {}.",
+image::Format format_for(std::string_view flag, const fs::path& path) {
+  if (!path.has_extension()) return image::Format::Png;
+  if (const auto format = image::format_named(path.extension().string())) return *format;
+  fail(Fault::Input,
+       "{} {} does not end in .png, .jpg or .webp, the formats that Sfumato writes. Use a name such as {}.", flag,
        path.string(), fs::path(path).replace_extension(".png").string());
 }
 
 }  // namespace
 
-Destination::Destination(fs::path output, int64_t count)
-    : output_(std::move(output)), count_(count), in_folder_(names_folder(output_)) {
+Destination::Destination(fs::path output, int64_t count, std::string_view flag)
+    : output_(std::move(output)), count_(count), in_folder_(names_folder(output_)), flag_(flag) {
   if (in_folder_) {
     os::check_writable(next_free());
     return;
   }
-  check_extension(output_);
+  format_ = format_for(flag_, output_);
   for (int64_t index = 0; index < count_; ++index) os::check_writable(named(index));
 }
 
-void Destination::check_spares(const fs::path& input) const {
+void Destination::check_spares(const fs::path& input, std::string_view what) const {
   for (int64_t index = 0; index < count_ && !in_folder_; ++index) {
     std::error_code ignored;
     if (!fs::equivalent(named(index), input, ignored)) continue;
-    fail(Fault::Input, "--output {} would replace the model file {}. Use another name.", named(index).string(),
+    fail(Fault::Input, "{} {} would replace {} {}. Use another name.", flag_, named(index).string(), what,
          input.string());
   }
 }
 
-fs::path Destination::write(int64_t index, std::span<const std::byte> png) {
+fs::path Destination::write(int64_t index, std::span<const std::byte> file) {
   if (!in_folder_) {
-    os::write_atomically(named(index), png);
+    os::write_atomically(named(index), file);
     return named(index);
   }
   // Another process may take a name between our looking and our writing.
   for (;; ++number_) {
     fs::path path = next_free();
-    if (os::write_if_absent(path, png)) return path;
+    if (os::write_if_absent(path, file)) return path;
   }
 }
 

@@ -77,7 +77,9 @@ Engine::Engine(const Options& options, Workers& workers, const Listener& listene
       listener_(listener),
       facilities_(std::move(facilities)),
       package_(find_package(options)),
-      model_options_{.compiler = {.weights = options.weights}, .max_memory = options.max_memory} {
+      model_options_{.compiler = {.weights = options.weights},
+                     .max_memory = options.max_memory,
+                     .serves_once = options.serves_once} {
   compiler::Options& compiler = model_options_.compiler;
   std::optional<Precision> precision = options.precision;
   DeviceNeeds needs{.examine = [&](const devices::Gpu& gpu, runtime::Device& device) {

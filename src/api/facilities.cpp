@@ -10,7 +10,8 @@ namespace sfumato::api {
 Facilities all_facilities() {
   return {.open_compiler = toolchain::open_toolchain,
           .compilable = toolchain::compilable,
-          .locate = [](Options options, const Listener& listener) { return locate(std::move(options), listener); }};
+          .locate = [](Options options, const Listener& listener) { return locate(std::move(options), listener); },
+          .locate_networks = locate_networks};
 }
 
 }  // namespace sfumato::api

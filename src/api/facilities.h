@@ -18,10 +18,14 @@ struct Facilities {
   std::function<std::unique_ptr<kernel::Toolchain>(const target::Target&, Workers&, toolchain::Options)> open_compiler;
   /// What a GPU's own target comes to with those compilers.
   std::function<target::Target(target::Target)> compilable = std::identity();
-  /// Turns the names of a model and a VAE into paths.
+  /// Turns the names of a model and its parts into paths.
   std::function<Options(Options, const Listener&)> locate = [](Options options, const Listener&) { return options; };
   std::function<std::vector<devices::Gpu>(target::Architecture)> find_gpus = devices::find_gpus;
   std::function<os::Graphics()> find_graphics = [] { return os::find_graphics(); };
+  /// As `locate`, for the LoRAs, ControlNets and other networks of a request.
+  std::function<Request(Request, const Listener&)> locate_networks = [](Request request, const Listener&) {
+    return request;
+  };
 };
 
 /// With this build's compilers, and the hub.

@@ -2,8 +2,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
+#include <string>
 #include <vector>
 
+#include "api/inputs.h"
 #include "api/session.h"
 
 namespace sfumato::api {
@@ -16,12 +19,29 @@ struct SavedImage {
 struct Generated {
   Report report;
   std::vector<SavedImage> images;
+  /// The seeds of the images that the safety checker objected to, which are not saved.
+  std::vector<uint64_t> flagged;
+  /// As in their text.
+  std::optional<std::string> model_hash;
+  /// For a front end that repeats an image: what `adopt_files` returned.
+  std::vector<std::string> unhonoured;
 };
 
-/// From a model's path to PNG files that say how they were made, at `output` as a Destination takes it. If it fails
-/// part of the way, the files that `saved` has been told of are whole, and there are no others.
+/// The other files of a request.
+struct Filing {
+  PictureFiles pictures;
+  /// Any more that it came from, which no output may replace.
+  std::vector<std::filesystem::path> sources;
+  /// From 1 to 100, for JPEG and WebP.
+  std::optional<int64_t> quality;
+  /// Each preview replaces the last in this file.
+  std::filesystem::path preview;
+};
+
+/// From a model's path to picture files that say how they were made, at `output` as a Destination takes it. If it
+/// fails part of the way, the files that `saved` has been told of are whole, and there are no others but the preview.
 Generated generate_files(const Options& options, const Request& request, const std::filesystem::path& output,
                          const Listener& listener, const std::function<void(const SavedImage&)>& saved,
-                         const Facilities& facilities = all_facilities());
+                         const Facilities& facilities = all_facilities(), const Filing& filing = {});
 
 }  // namespace sfumato::api

@@ -5,10 +5,9 @@
 #include <set>
 
 #include "api/host_files.h"
-#include "api/locate.h"
 #include "api/model_files.h"
 #include "formats/safetensors.h"
-#include "image/png.h"
+#include "image/file.h"
 
 namespace sfumato::api {
 namespace {
@@ -33,16 +32,16 @@ std::variant<Description, ImageDescription> inspect(const std::string& name, con
   if (const auto package = package_at(path)) return package->describe();
   const HostFiles files;
   if (files.kind(path) == HostFiles::Kind::File) {
-    if (const auto file = files.open(path); image::is_png(*file)) {
-      const image::Png png = image::read_png(*file, image::Pixels::Skip);
-      return ImageDescription{png.width, png.height, png.parameters};
+    if (const auto file = files.open(path); image::format_of(*file)) {
+      const image::Picture picture = image::read_picture(*file, image::Pixels::Skip);
+      return ImageDescription{static_cast<int>(picture.image.width), static_cast<int>(picture.image.height),
+                              picture.parameters, name_of(picture.format)};
     }
   }
   return checkpoint::describe(files, path);
 }
 
 std::optional<PackageDescription> inspect_package(const std::string& name) {
-  if (name == kDemoModel) return std::nullopt;
   const std::optional<package::Package> package = package_at(name);
   if (!package) return std::nullopt;
   const size_t kernels = formats::read_safetensors(package->open(package->manifest().kernel_file)).tensors.size();

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -25,9 +26,11 @@ struct ImageDescription {
   int height = 0;
   /// The generation text, if the file has any.
   std::optional<std::string> parameters;
+  /// "PNG", "JPEG" or "WebP".
+  std::string_view format = "PNG";
 };
 
-/// Says what a model, an adapter or a PNG file is, without reading weights or pixels. A model that is named on
+/// Says what a model, an adapter or a picture is, without reading weights or pixels. A model that is named on
 /// the hub is downloaded first.
 std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener = {},
                                                     const Facilities& facilities = all_facilities());

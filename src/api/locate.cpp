@@ -1,5 +1,6 @@
 #include "api/locate.h"
 
+#include "api/named_paths.h"
 #include "base/error.h"
 #include "os/environment.h"
 
@@ -43,6 +44,15 @@ std::string locate_demo(const Listener& listener) {
   return folder.string();
 }
 
+void locate_each(const std::vector<NamedPath>& paths, const Listener& listener) {
+  for (const auto& [flag, path, parts] : paths) {
+    *path = locate(*path, parts, listener);
+    if (std::error_code error; fs::status(*path, error).type() == fs::file_type::not_found) {
+      fail(Fault::Input, "{}: {} does not exist. Give a file or a folder, or its name on the hub.", flag, *path);
+    }
+  }
+}
+
 }  // namespace
 
 std::string locate(const std::string& name, hub::Parts parts, const Listener& listener, bool with_safety_checker) {
@@ -67,17 +77,21 @@ std::string locate(const std::string& name, hub::Parts parts, const Listener& li
 }
 
 Options locate(Options options, const Listener& listener) {
-  std::string& vae = options.overrides.vae;
-  // The VAE comes first, so that a mistake in its name does not wait for the larger download.
-  if (!vae.empty()) {
-    vae = locate(vae, hub::Parts::Vae, listener);
-    if (std::error_code error; fs::status(vae, error).type() == fs::file_type::not_found) {
-      fail(Fault::Input, "--vae: {} does not exist. Give a VAE's file or folder, or its name on the hub.", vae);
-    }
-  }
+  // The parts come first, so that a mistake in a name does not wait for the larger download.
+  locate_each(parts_of(options.overrides), listener);
+  const std::string& vae = options.overrides.vae;
   options.model = locate(options.model, vae.empty() ? hub::Parts::All : hub::Parts::AllButVae, listener,
                          options.overrides.safety_checker);
   return options;
+}
+
+Request locate_networks(Request request, const Listener& listener) {
+  // On the hub, a LoRA's folder is named after a commit.
+  for (pipeline::Lora& lora : request.loras) {
+    if (std::error_code ignored; lora.name.empty() && !fs::exists(lora.path, ignored)) lora.name = lora.path;
+  }
+  locate_each(networks_of(request), listener);
+  return request;
 }
 
 }  // namespace sfumato::api

@@ -15,7 +15,10 @@ constexpr std::string_view kDemoModel = "demo";
 std::string locate(const std::string& name, hub::Parts parts, const Listener& listener,
                    bool with_safety_checker = true);
 
-/// The same options, with paths for the model and the VAE.
+/// The same options, with paths for the model and its parts.
 Options locate(Options options, const Listener& listener);
+
+/// The same request, with paths for its networks.
+Request locate_networks(Request request, const Listener& listener);
 
 }  // namespace sfumato::api

@@ -35,7 +35,7 @@ void make_dump_folder(const fs::path& folder) {
 
 }  // namespace
 
-bool is_package(const std::string& name) { return package::is_package(kFiles, name); }
+bool is_package(const std::string& name) { return name != kDemoModel && package::is_package(kFiles, name); }
 
 std::optional<package::Package> package_at(const std::string& name) {
   if (!is_package(name)) return std::nullopt;
@@ -44,7 +44,7 @@ std::optional<package::Package> package_at(const std::string& name) {
 
 std::optional<package::Package> find_package(const Options& options) {
   if (!options.package.empty()) return package::Package(kFiles, options.package);
-  return options.model == kDemoModel ? std::nullopt : package_at(options.model);
+  return package_at(options.model);
 }
 
 checkpoint::Checkpoint open_model(const Options& options, Workers& workers) {

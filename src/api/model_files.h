@@ -12,6 +12,7 @@
 // The files and folders that options stand for.
 namespace sfumato::api {
 
+/// `demo` never is, since it always means the built-in model.
 bool is_package(const std::string& name);
 /// Nothing if `name` is anything else.
 std::optional<package::Package> package_at(const std::string& name);

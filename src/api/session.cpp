@@ -132,6 +132,9 @@ Report Session::generate(const Request& request, const Deliver& deliver, const p
       if (listener.message) listener.message(message);
     }
     if (listener.progress) listener.progress(generation.progress());
+    for (const Image& preview : generation.take_previews()) {
+      if (listener.preview) listener.preview(preview);
+    }
     for (const Image& image : generation.take_images()) {
       if (deliver) deliver(image, generation.settings());
     }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "api/locate.h"
 #include "api/model_files.h"
 #include "api/session.h"
 #include "api/tuning_records.h"
@@ -63,7 +62,7 @@ Tuned tune_model(Options options, const Request& request, double budget, const L
   const std::optional<Attempt> failed = is_watched() ? Attempt::take() : std::nullopt;
   const double restarted = now();
   check_limits(request);
-  if (options.model != kDemoModel && is_package(options.model)) {
+  if (is_package(options.model)) {
     fail(Fault::Input,
          "{} is a package, whose kernels are fixed. Tune the model that it came from, then build it again.",
          options.model);

@@ -23,6 +23,7 @@ using checkpoint::Overrides;
 using checkpoint::Prediction;
 using checkpoint::Preset;
 using pipeline::check_limits;
+using pipeline::every_sampler;
 using pipeline::Image;
 using pipeline::Message;
 using pipeline::parse_rng;
@@ -50,7 +51,8 @@ struct DeviceOptions {
 
 /// Which model to run, and how.
 struct Options {
-  /// A path, or a name on the hub; so is `overrides.vae`. It may be a package, which then also gives the kernels.
+  /// A path, or a name on the hub; so is each part in `overrides`. It may be a package, which then also gives the
+  /// kernels.
   std::string model;
   Overrides overrides;
   DeviceOptions device;
@@ -65,6 +67,8 @@ struct Options {
   std::string package;
   /// Whether schedules follow the tuning records: the user's, or else those that a package was built with.
   bool use_tuning = true;
+  /// No second request will come, so weights are freed after their last use.
+  bool serves_once = false;
 };
 
 /// How long work keeps in touch. Any of these may be left empty.
@@ -74,6 +78,8 @@ struct Listener {
   /// Asked often, and from any thread. Once it says so, the work fails with Fault::Interrupted.
   std::function<bool()> cancelled;
   std::function<void(const Download&)> download;
+  /// Only if the request asks for previews.
+  std::function<void(const Image&)> preview;
 
   void check_cancelled() const;
   void tell(Message::Kind kind, std::string text) const;

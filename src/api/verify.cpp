@@ -48,6 +48,14 @@ Verification verify(Session& session, Request request) {
   request.sampler = pipeline::Sampler::EulerAncestral;
   request.schedule = pipeline::Schedule::Trailing;
   request.count = request.batch_size;
+  // That step must reach every network.
+  if (request.init_image) request.strength = 1;
+  for (pipeline::Control& control : request.controls) {
+    control.start = 0;
+    control.end = 1;
+  }
+  if (request.hires) request.hires->steps = 1;
+  if (request.refiner) request.refiner = {.path = request.refiner->path, .strength = 1};
 
   pipeline::Model& model = session.model();
   std::deque<Recorder> recorders;

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "api/generate.h"
+#include "api/repeat.h"
 #include "api/types.h"
 
 namespace sfumato::cli {
@@ -28,6 +31,13 @@ struct Arguments {
   bool json = false;
   bool profile = false;
   double budget_seconds = 600;
+  /// The request has no pixels yet: they are in `filing.pictures`.
+  api::Filing filing;
+  /// With --from. Its settings are in the options and the request already, but its files are still to be found.
+  std::optional<api::Original> original;
+  api::Search search;
+  /// What the user should be told of the command line.
+  std::vector<api::Message> messages;
 };
 
 /// Fails with Fault::Input on a command line that makes no sense.

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
+#include <utility>
 #include <variant>
 
 #include "base/error.h"
@@ -18,6 +19,7 @@ class Commands {
       : arguments_(arguments), console_(console), facilities_(facilities) {}
 
   void run() {
+    for (const api::Message& message : arguments_.messages) listener().message(message);
     switch (arguments_.command) {
       case Command::Help: return print(arguments_.help);
       case Command::Generate: return generate();
@@ -32,6 +34,15 @@ class Commands {
 
  private:
   void generate() {
+    api::Options options = arguments_.options;
+    options.serves_once = true;
+    api::Request request = arguments_.request;
+    api::Filing filing = arguments_.filing;
+    const std::optional<api::Original>& original = arguments_.original;
+    std::vector<std::string> unhonoured;
+    if (original)
+      unhonoured = api::adopt_files(*original, arguments_.search, options, request, filing.pictures, listener());
+
     api::Listener announcing = listener();
     // The seed is told once the request is known to be sound, and in time to be of use if it is interrupted.
     announcing.progress = [this, untold = arguments_.picked_seed](const api::Progress& progress) mutable {
@@ -40,9 +51,11 @@ class Commands {
       }
       console_.show(progress);
     };
-    const api::Generated generated = api::generate_files(
-        arguments_.options, arguments_.request, arguments_.output, announcing,
-        [&](const api::SavedImage& image) { console_.say("Saved " + image.path.string()); }, facilities_);
+    api::Generated generated = api::generate_files(
+        options, request, arguments_.output, announcing,
+        [&](const api::SavedImage& image) { console_.say("Saved " + image.path.string()); }, facilities_, filing);
+    generated.unhonoured = std::move(unhonoured);
+    if (original) api::check_same_model(*original, generated.model_hash, listener());
     if (arguments_.json) return print(as_json(generated, warnings_));
     console_.say(summary_of(generated));
   }
@@ -73,13 +86,18 @@ class Commands {
   }
 
   void bench() {
-    api::Session session = open_session();
-    report(api::bench(session, arguments_.request, arguments_.profile));
+    const api::Request request = prepared_request();
+    api::Options options = arguments_.options;
+    // Timing a change of LoRA takes a second request.
+    options.serves_once = request.loras.empty() && request.lora_folder.empty();
+    api::Session session(options, listener(), facilities_);
+    report(api::bench(session, request, arguments_.profile));
   }
 
   void verify() {
-    api::Session session = open_session();
-    const api::Verification verification = api::verify(session, arguments_.request);
+    const api::Request request = prepared_request();
+    api::Session session(arguments_.options, listener(), facilities_);
+    const api::Verification verification = api::verify(session, request);
     report(verification);
     if (verification.passed()) return;
     const auto& mismatch = *verification.graphs.back().mismatch;
@@ -89,10 +107,8 @@ class Commands {
          mismatch.operation, mismatch.kernels, mismatch.actual, mismatch.expected);
   }
 
-  api::Session open_session() {
-    // A bad flag should not have to wait for a download.
-    api::check_limits(arguments_.request);
-    return api::Session(arguments_.options, listener(), facilities_);
+  api::Request prepared_request() {
+    return api::prepare(arguments_.request, arguments_.filing.pictures, listener(), facilities_);
   }
 
   api::Listener listener() {

@@ -31,6 +31,7 @@ std::vector<std::string> spellings_of(const FlagSyntax& flag) {
   std::vector<std::string> spellings;
   if (!flag.letter.empty()) spellings.push_back("-" + flag.letter);
   if (!flag.name.empty()) spellings.push_back("--" + flag.name);
+  for (const std::string& name : flag.other_names) spellings.push_back("--" + name);
   return spellings;
 }
 
@@ -148,6 +149,7 @@ std::string fish_script(Commands commands) {
       script += "complete -c sfumato -n " + condition;
       if (!flag.letter.empty()) script += " -s " + flag.letter;
       if (!flag.name.empty()) script += fmt::format(" -l {}{}", flag.name, flag.takes_value ? " -r" : "");
+      for (const std::string& name : flag.other_names) script += " -l " + name;
       if (flag.takes_value) script += flag.takes_path ? " -F" : " -f";
       if (!flag.choices.empty()) script += " -a " + in_fish_quotes(spaced(flag.choices));
       script += fmt::format(" -d {}\n", in_fish_quotes(flag.help));

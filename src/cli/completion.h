@@ -17,6 +17,8 @@ struct FlagSyntax {
   bool takes_path = false;
   /// Offered besides paths, if it takes those.
   std::vector<std::string> choices;
+  /// As other tools spell it.
+  std::vector<std::string> other_names;
 };
 
 struct CommandSyntax {

@@ -24,14 +24,15 @@ void write_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(
 std::string title_of(const api::Progress& progress) {
   const std::string which =
       progress.images > 1 ? fmt::format(" {}/{}", std::min(progress.image + 1, progress.images), progress.images) : "";
+  const std::string pass = progress.passes > 1 ? fmt::format(", pass {}/{}", progress.pass + 1, progress.passes) : "";
   switch (progress.phase) {
     case Phase::Compile: return "Compiling";
     case Phase::Load: return "Loading";
     case Phase::Probe: return "Probing";
     case Phase::Text: return "Encoding";
-    case Phase::Sample: return "Sampling" + which;
+    case Phase::Sample: return "Sampling" + which + pass;
     case Phase::Decode: return "Decoding" + which;
-    case Phase::EncodeImage: return "Encoding";
+    case Phase::EncodeImage: return "Encoding the picture";
     case Phase::Upscale: return "Upscaling" + which;
     case Phase::Check: return "Checking" + which;
   }
@@ -133,7 +134,7 @@ void Console::show(const api::Message& message) {
 
 void Console::show(const api::Progress& progress) {
   const Clock::time_point now = Clock::now();
-  const bool entered = !last_ || progress.phase != last_->phase;
+  const bool entered = !last_ || progress.phase != last_->phase || progress.pass != last_->pass;
   if (entered || progress.image != last_->image) phase_began_ = now;
   last_ = progress;
   if (!entered && now - drawn_ < kRedrawInterval) return;

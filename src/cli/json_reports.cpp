@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/reports.h"
+#include "cli/values.h"
 
 namespace sfumato::cli {
 namespace {
@@ -17,16 +18,58 @@ Json array_of(const Items& items, const Convert& convert) {
   return array;
 }
 
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+/// What a request may have beyond a prompt.
+Json additions_of(const api::Report& report) {
+  const api::Settings& settings = report.settings;
+  const auto lora_of = [](const pipeline::LoraReport& lora) -> Json {
+    return {{"name", lora.name},       {"path", lora.path},
+            {"scale", lora.scale},     {"text_scale", lora.text_scale},
+            {"matched", lora.matched}, {"unmatched", lora.unmatched}};
+  };
+  const auto control_of = [](const pipeline::Control& control) -> Json {
+    return {{"path", control.path},
+            {"strength", control.strength},
+            {"start", control.start},
+            {"end", control.end},
+            {"canny", control.canny.has_value()}};
+  };
+  Json json = {{"guidance_rescale", settings.guidance_rescale},
+               {"strength", or_null(settings.strength)},
+               {"steps_run", settings.sampling.steps_run()},
+               {"loras", array_of(settings.loras, lora_of)},
+               {"embeddings", settings.embeddings},
+               {"controlnets", array_of(report.request.controls, control_of)},
+               {"hires", nullptr},
+               {"refiner", nullptr},
+               {"safety_checker", report.spec.safety_checker.has_value()}};
+  if (settings.hires) {
+    json["hires"] = {{"first_width", settings.width},
+                     {"first_height", settings.height},
+                     {"steps", settings.hires->sampling.steps_run()},
+                     {"strength", report.request.hires->strength}};
+  }
+  if (const auto& refiner = settings.refiner) {
+    json["refiner"] = {
+        {"path", refiner->path}, {"switch_at", or_null(refiner->switch_at)}, {"strength", or_null(refiner->strength)}};
+  }
+  return json;
+}
+
 Json json_of(const api::Report& report) {
   const api::Settings& settings = report.settings;
   const api::Seconds& seconds = report.seconds;
-  return {
+  Json json = {
       {"family", report.spec.family},
       {"prediction", name_of(report.spec.prediction.value)},
       {"prediction_from", name_of(report.spec.prediction.reason.evidence)},
       {"preset", name_of(report.spec.preset.value)},
-      {"width", settings.width},
-      {"height", settings.height},
+      {"width", settings.final_width},
+      {"height", settings.final_height},
       {"steps", settings.sampling.steps},
       {"cfg_scale", settings.guidance},
       {"sampler", name_of(settings.sampling.sampler)},
@@ -49,8 +92,12 @@ Json json_of(const api::Report& report) {
         {"text", seconds.text},
         {"step", seconds.step},
         {"decode", seconds.decode},
-        {"total", seconds.total}}},
+        {"total", seconds.total},
+        {"encode", seconds.encode},
+        {"upscale", seconds.upscale}}},
   };
+  json.update(additions_of(report));
+  return json;
 }
 
 Json json_of(const api::Profile& profile) {
@@ -70,10 +117,10 @@ Json json_of(const api::Profile& profile) {
 }
 
 Json json_of(const api::Description& description) {
-  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const auto unless_empty = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json json = {{"kind", name_of(description.kind)},
                {"format", description.format},
-               {"family", or_null(description.family)},
+               {"family", unless_empty(description.family)},
                {"parts", Json::object()}};
   for (const auto& part : description.parts) {
     json["parts"][part.name] = {{"tensors", part.tensors},
@@ -89,7 +136,9 @@ Json json_of(const api::Description& description) {
       json["facts"][name] = {{"value", value}, {"evidence", name_of(reason.evidence)}, {"source", reason.source}};
     }
   }
-  json["problem"] = or_null(description.problem);
+  json["details"] = Json::object();
+  for (const auto& [name, value] : description.details) json["details"][name] = value;
+  json["problem"] = unless_empty(description.problem);
   json["metadata"] = description.metadata;
   return json;
 }
@@ -110,6 +159,8 @@ std::string as_json(const api::Generated& generated, const std::vector<std::stri
   Json json = {
       {"images", array_of(generated.images, [](const api::SavedImage& image) { return image.path.string(); })},
       {"seeds", array_of(generated.images, [](const api::SavedImage& image) { return image.seed; })},
+      {"flagged", generated.flagged},
+      {"unhonoured", generated.unhonoured},
       {"warnings", warnings},
   };
   json.update(json_of(generated.report));
@@ -139,10 +190,10 @@ std::string as_json(const api::PackageDescription& package) {
 
 std::string as_json(const api::ImageDescription& image) {
   return print({{"kind", "image"},
-                {"format", "png"},
+                {"format", lower_case(image.format)},
                 {"width", image.width},
                 {"height", image.height},
-                {"parameters", image.parameters ? Json(*image.parameters) : Json()}});
+                {"parameters", or_null(image.parameters)}});
 }
 
 std::string as_json(const api::DeviceList& devices) {

@@ -34,10 +34,21 @@ std::string counted(int64_t count, std::string_view noun) {
 
 std::string describe(const api::Report& report) {
   const api::Settings& settings = report.settings;
-  return fmt::format("{}x{}, {} of {} ({}), {}", settings.width, settings.height,
-                     counted(settings.sampling.steps, "step"), name_of(settings.sampling.sampler),
-                     name_of(settings.sampling.schedule),
-                     settings.guided() ? fmt::format("guidance {}", settings.guidance) : "no guidance");
+  const pipeline::Sampling& sampling = settings.sampling;
+  std::string text =
+      fmt::format("{}x{}, {}{} of {} ({}), {}", settings.width, settings.height,
+                  sampling.skipped_before > 0 ? fmt::format("the last {} of ", sampling.steps_run()) : "",
+                  counted(sampling.steps, "step"), name_of(sampling.sampler), name_of(sampling.schedule),
+                  settings.guidance > 1 ? fmt::format("guidance {}", settings.guidance) : "no guidance");
+  if (!settings.loras.empty()) text += ", " + counted(std::ssize(settings.loras), "LoRA");
+  if (!report.request.controls.empty()) text += ", " + counted(std::ssize(report.request.controls), "ControlNet");
+  if (const auto& hires = settings.hires) {
+    text +=
+        fmt::format(", then {} at {}x{}", counted(hires->sampling.steps_run(), "step"), hires->width, hires->height);
+  }
+  if (settings.refiner) text += ", refined";
+  if (report.request.mask) text += fmt::format(", into the {}x{} photo", settings.final_width, settings.final_height);
+  return text;
 }
 
 /// Metadata can hold a thumbnail or a whole training log.
@@ -76,14 +87,21 @@ void add_model(Fields& fields, const api::Description& description) {
       fields.add(name, "{}, from {}", value, reason.source);
     }
   }
+  for (auto [name, value] : description.details) {
+    std::ranges::replace(name, '_', ' ');
+    fields.add(name, "{}", value);
+  }
   if (!description.problem.empty()) fields.add("cannot draw", "{}", description.problem);
 }
 
 }  // namespace
 
 std::string summary_of(const api::Generated& generated) {
-  return fmt::format("Drew {} in {:.1f} s: {}.", counted(std::ssize(generated.images), "image"),
-                     generated.report.seconds.total, describe(generated.report));
+  const std::string flagged = generated.flagged.empty() ? ""
+                                                        : fmt::format(" The safety checker objected to {}, not saved.",
+                                                                      counted(std::ssize(generated.flagged), "other"));
+  return fmt::format("Drew {} in {:.1f} s: {}.{}", counted(std::ssize(generated.images), "image"),
+                     generated.report.seconds.total, describe(generated.report), flagged);
 }
 
 std::string summary_of(const api::Built& built) {
@@ -122,7 +140,7 @@ std::string as_text(const api::Description& description) {
 
 std::string as_text(const api::ImageDescription& image) {
   return fmt::format(
-      "A {}x{} PNG image{}\n", image.width, image.height,
+      "A {}x{} {} image{}\n", image.width, image.height, image.format,
       image.parameters ? ", whose parameters text is:\n\n" + *image.parameters : " with no parameters text.");
 }
 
@@ -154,7 +172,9 @@ std::string as_text(const api::Benchmark& benchmark) {
   fields.add("load", "{:.3f} s", seconds.load);
   if (seconds.probe > 0) fields.add("probe", "{:.3f} s", seconds.probe);
   fields.add("text", "{:.3f} s", seconds.text);
+  if (seconds.encode > 0) fields.add("encode", "{:.3f} s", seconds.encode);
   fields.add("step", "{:.3f} s (median)", seconds.step);
+  if (seconds.upscale > 0) fields.add("upscale", "{:.3f} s", seconds.upscale);
   fields.add("decode", "{:.3f} s", seconds.decode);
   fields.add("total", "{:.3f} s", seconds.total);
   fields.add("peak memory", "{}", format_bytes(report.peak_memory_bytes));

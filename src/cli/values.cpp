@@ -6,6 +6,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
 #include "base/ascii.h"
 #include "base/error.h"
@@ -69,6 +70,26 @@ double parse_seconds(std::string_view flag, std::string_view text) {
   if (rest.empty() && seconds > 0 && seconds <= kWeek) return seconds;
   fail(Fault::Input, "{} needs a time of up to a week, with its unit, such as 90s, 10m or 1h30m, not '{}'.", flag,
        text);
+}
+
+std::string parse_path(std::string_view flag, std::string_view text) {
+  if (text.empty()) fail(Fault::Input, "{} is empty. Give a path, or leave the flag out.", flag);
+  return std::string(text);
+}
+
+std::pair<std::string, std::optional<double>> parse_scaled_path(std::string_view flag, std::string_view text) {
+  const auto exists = [](std::string_view path) {
+    std::error_code ignored;
+    return std::filesystem::exists(path, ignored);
+  };
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || exists(text)) return {parse_path(flag, text), std::nullopt};
+  const std::string_view path = text.substr(0, colon);
+  const std::string_view scale = text.substr(colon + 1);
+  const bool is_drive = colon == 1 && std::isalpha(static_cast<unsigned char>(text[0])) != 0;
+  // After a real file's name it can only be a scale, however it is mistyped.
+  if (!exists(path) && (is_drive || !read_whole<double>(scale))) return {std::string(text), std::nullopt};
+  return {parse_path(flag, path), parse_number(fmt::format("the scale of {} {}", flag, path), scale)};
 }
 
 size_t parse_choice(std::string_view flag, std::string_view text, std::initializer_list<std::string_view> choices) {

@@ -106,6 +106,10 @@ SamplerChoice parse_sampler(std::string_view spelling) {
   fail_unknown("--sampler", spelling, kSamplers);
 }
 
+std::optional<Schedule> find_schedule(std::string_view spelling) {
+  return find<Schedule>(kSchedules, simplify(spelling));
+}
+
 std::optional<Schedule> parse_schedule(std::string_view spelling) {
   const std::string simple = simplify(spelling);
   if (simple == "automatic") return std::nullopt;

@@ -32,6 +32,7 @@ struct SamplerChoice {
 
 std::optional<SamplerChoice> find_sampler(std::string_view spelling);
 SamplerChoice parse_sampler(std::string_view spelling);
+std::optional<Schedule> find_schedule(std::string_view spelling);
 /// Nothing for "Automatic".
 std::optional<Schedule> parse_schedule(std::string_view spelling);
 Rng parse_rng(std::string_view spelling);

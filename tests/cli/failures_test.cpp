@@ -120,7 +120,7 @@ TEST_F(Failures, AnUnwritableOutput) {
   refused(generate() + Words{"-o", "absent/out.png"}, {"absent"});
   refused(generate() + Words{"-o", "absent/"}, {"absent"});
   refused(generate() + Words{"-o", "out.png/inside.png"}, {"out.png/inside.png"});
-  refused(generate() + Words{"-o", "out.jpg"}, {"--output out.jpg", "only PNG"});
+  refused(generate() + Words{"-o", "out.gif"}, {"--output out.gif", ".png, .jpg or .webp"});
   refused(generate() + Words{"--dump", "out.png"}, {"--dump", "out.png"});
 
   fs::create_directory(elsewhere / "out-2.png");
@@ -140,7 +140,7 @@ TEST_F(Failures, BadFlags) {
       {"--width", "8193"},    {"--height", "0"},       {"--width", "12.5"},     {"--steps", "99999999999999999999"},
       {"--steps", "-3"},      {"--cfg-scale", "7,5"},  {"--cfg-scale", "nan"},  {"--seed", "-2"},
       {"--count", "0"},       {"--batch-size", "65"},  {"--clip-skip", "99"},   {"--sampler", "dpm2"},
-      {"--schedule", "beta"}, {"--rng", "mps"},        {"--prediction", "x0"},  {"--preset", "lcm"},
+      {"--schedule", "beta"}, {"--rng", "mps"},        {"--prediction", "x0"},  {"--preset", "hot"},
       {"--weights", "q3"},    {"--precision", "f16"},  {"--threads", "0"},      {"--max-memory", "lots"},
       {"--device", "tpu"},    {"--device", "cpu:1"},   {"--target", "cpu:z80"}, {"--colour"},
       {"--device", "cuda:x"}, {"--device", "vulkan:"}, {"--target", "tpu"},     {"--target", "vulkan"},

@@ -1,0 +1,95 @@
+#include "api/inputs.h"
+
+#include "base/byte_count.h"
+#include "base/error.h"
+#include "image/file.h"
+#include "image/mask.h"
+#include "os/file.h"
+#include "unicode/encodings.h"
+
+namespace sfumato::api {
+namespace {
+
+std::string_view marked_area(image::Marking marking) {
+  switch (marking) {
+    case image::Marking::Bright: return {};
+    case image::Marking::Coloured: return "coloured part";
+    case image::Marking::Opaque: return "painted part, and not the transparent one,";
+    case image::Marking::Transparent: return "transparent part";
+  }
+  return {};
+}
+
+std::string decode(const std::string& name, std::string_view bytes, const Listener& listener) {
+  const char* marked = unicode::marked_encoding(bytes);
+  std::optional<std::string> text = unicode::convert(bytes, marked != nullptr ? marked : "UTF-8");
+  const bool is_legacy = !text && marked == nullptr;
+  if (is_legacy) text = unicode::convert(bytes, "WINDOWS-1252");
+  if (!text || text->find('\0') != std::string::npos || text->starts_with("{\\rtf")) {
+    fail(Fault::Input, "{} is not plain text. Save it as plain text, in UTF-8.", name);
+  }
+  if (is_legacy) {
+    listener.tell(
+        Message::Kind::Warning,
+        fmt::format("{} is not UTF-8, so it is read as Windows-1252. If it is not that, save it as UTF-8.", name));
+  }
+  return marked != nullptr ? text->substr(std::string_view("\uFEFF").size()) : *text;
+}
+
+}  // namespace
+
+raster::Image read_mask(const std::string& path, const Listener& listener) {
+  image::Mask mask = image::mask_of(image::read_picture(*os::open_file(path)).image);
+  if (const std::string_view area = marked_area(mask.marking); !area.empty()) {
+    listener.tell(Message::Kind::Note,
+                  fmt::format("Taking the {} of {} as the mask; --invert-mask swaps them.", area, path));
+  }
+  return std::move(mask.grey);
+}
+
+std::string read_pictures(const PictureFiles& files, Request& request, const Listener& listener) {
+  image::Picture init;
+  if (!files.init_image.empty()) {
+    init = image::read_picture(*os::open_file(files.init_image));
+    request.init_image = std::move(init.image);
+  }
+  if (!files.mask.empty()) {
+    if (!request.mask) request.mask.emplace();
+    request.mask->image = read_mask(files.mask, listener);
+  }
+  ensure(files.controls.size() <= request.controls.size(), "there are more control images than controls");
+  for (size_t index = 0; index < files.controls.size(); ++index) {
+    if (files.controls[index].empty()) continue;
+    request.controls[index].image = image::read_picture(*os::open_file(files.controls[index])).image;
+  }
+  return init.colour_profile;
+}
+
+Request prepare(Request request, const PictureFiles& files, const Listener& listener, const Facilities& facilities) {
+  read_pictures(files, request, listener);
+  // A bad flag should not have to wait for a download.
+  check_limits(request);
+  return facilities.locate_networks(std::move(request), listener);
+}
+
+std::string read_text(const std::filesystem::path& path, const Listener& listener) {
+  const auto file = os::open_file(path);
+  if (file->size() > kMaxTextBytes) {
+    fail(Fault::Input, "{} is {}, and the limit for a text file is {}. Check that it is the right file.", file->name(),
+         format_bytes(file->size()), format_bytes(kMaxTextBytes));
+  }
+  std::string bytes(file->size(), '\0');
+  file->read(0, std::as_writable_bytes(std::span(bytes)));
+
+  std::string text;
+  char previous = 0;
+  for (const char letter : decode(file->name(), bytes, listener)) {
+    if (letter != '\n' || previous != '\r') text += letter == '\r' ? '\n' : letter;
+    previous = letter;
+  }
+  // DOS ended files with Ctrl-Z.
+  text.erase(text.find_last_not_of(" \t\n\x1a") + 1);
+  return text;
+}
+
+}  // namespace sfumato::api

@@ -1,0 +1,21 @@
+#include "cli/flags.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace sfumato::cli {
+
+Flag choice_flag(std::string names, Words choices, std::string_view more_help, Flag::Reader read) {
+  std::string help = fmt::format("One of {}{}", fmt::join(choices, ", "), more_help);
+  return {std::move(names), "NAME", std::move(help), std::move(read), std::move(choices)};
+}
+
+void warn_of_idle(const CommandLine& line, Draft& draft, const Words& flags, std::string_view without) {
+  for (const std::string& flag : flags) {
+    if (!line.has(flag)) continue;
+    draft.messages.push_back({api::Message::Kind::Warning, fmt::format("{} has no effect without {}.", flag, without)});
+  }
+}
+
+}  // namespace sfumato::cli
