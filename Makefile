@@ -10,7 +10,7 @@ CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
         release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
-        web lint-web release-check-browser clean
+        web lint-web release-check-browser release-check-fuzz clean
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -57,7 +57,7 @@ test-vulkan: setup-build setup-test setup-gpu configure
 	$(call run_vulkan_tests,slow)
 
 # The suites that drive a GPU, or stand in for one, would take a cold CI run past an hour.
-SANITIZED = api base checkpoint cli compiler formats graph hub image kernel models os passes pipeline project text \
+SANITIZED = api base checkpoint cli compiler formats fuzz graph hub image kernel models os passes pipeline project text \
             toolchain tune
 sanitize: setup-build setup-test setup-sanitize
 	cmake --preset debug --log-level=WARNING >/dev/null
@@ -109,7 +109,7 @@ bench: programs setup-python
 	python3 -m bench $(ARGS)
 
 release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
-               release-check-vulkan release-check-webgpu
+               release-check-vulkan release-check-webgpu release-check-fuzz
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
@@ -136,6 +136,10 @@ release-check-plans: programs
 release-check-spills: setup-build configure
 	cmake --build --preset release --target check_cuda_spills
 	build/tests/bin/check_cuda_spills $(or $(LEVELS),75 86 89 90 120)
+
+release-check-fuzz: setup-build setup-test setup-sanitize configure
+	cmake --build --preset release --target fuzzers
+	ctest --preset release --parallel $$(nproc) --build-config fuzz --tests-regex fuzz_ --verbose
 
 gpu-kit: setup-build setup-kit
 	python3 -m bench.gpu.kit $(ARGS)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <type_traits>
+#include <utility>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -48,7 +49,7 @@ Json encode(T& value, Reasons reasons = Reasons::Keep) {
   }
 }
 
-/// False if anything is of the wrong kind, or is an unknown word. A member whose key is absent is left as it is.
+/// False if anything is of the wrong kind, out of range or an unknown word. A member whose key is absent is left alone.
 template <typename T>
 bool decode(const Json& json, T& value) {
   if constexpr (std::is_enum_v<T>) {
@@ -56,6 +57,11 @@ bool decode(const Json& json, T& value) {
     const auto word = std::ranges::find_if(kWords, [&](const auto& each) { return json == each.text; });
     if (word != kWords.end()) value = word->value;
     return word != kWords.end();
+  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    const bool fits = json.is_number_unsigned() ? std::in_range<T>(json.get<uint64_t>())
+                                                : json.is_number_integer() && std::in_range<T>(json.get<int64_t>());
+    if (fits) json.get_to(value);
+    return fits;
   } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
     const bool fits =
         std::is_same_v<T, bool> ? json.is_boolean() : (std::is_arithmetic_v<T> ? json.is_number() : json.is_string());
@@ -88,19 +94,6 @@ void shorten_paths(Json& json) {
 
 std::string print(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
-/// Of every value as it is written, with its place, but for the checksum itself. Spacing and line ends do not count.
-/// Nothing if the text is not JSON.
-std::optional<std::string> checksum_of(std::string_view text) {
-  std::string values;
-  const auto problem =
-      formats::walk_json(text, [&](std::span<const std::string> path, formats::JsonType, std::string_view value) {
-        if (path.size() == 1 && path[0] == kChecksumKey) return;
-        for (const std::string& key : path) values.append(key).push_back('\0');
-        values.append(value).push_back('\n');
-      });
-  return problem ? std::nullopt : std::optional(hash_of(values).hex());
-}
-
 bool has_few_pieces(const StoredFile& file) { return file.shard_bytes == 0 || file.bytes / file.shard_bytes < 100000; }
 
 bool is_plain_name(const std::string& name) {
@@ -112,7 +105,7 @@ bool is_plain_name(const std::string& name) {
 std::vector<std::string> StoredFile::pieces() const {
   if (shard_bytes == 0) return {name};
   std::vector<std::string> names;
-  for (uint64_t first = 0; first < bytes; first += shard_bytes) {
+  for (uint64_t left = bytes; left > 0; left -= std::min(left, shard_bytes)) {
     names.push_back(fmt::format("{}.{:03}.bin", name, names.size()));
   }
   return names;
@@ -123,18 +116,29 @@ void fail_damaged(const std::string& folder, std::string_view cause) {
        cause);
 }
 
+std::optional<std::string> manifest_checksum(std::string_view text) {
+  std::string values;
+  const auto problem =
+      formats::walk_json(text, [&](std::span<const std::string> path, formats::JsonType, std::string_view value) {
+        if (path.size() == 1 && path[0] == kChecksumKey) return;
+        for (const std::string& key : path) values.append(key).push_back('\0');
+        values.append(value).push_back('\n');
+      });
+  return problem ? std::nullopt : std::optional(hash_of(values).hex());
+}
+
 std::string write_manifest(const Manifest& manifest) {
   Manifest copy = manifest;
   Json json = encode(copy);
   shorten_paths(json);
-  json[kChecksumKey] = checksum_of(print(json)).value();
+  json[kChecksumKey] = manifest_checksum(print(json)).value();
   return print(json);
 }
 
 Manifest read_manifest(std::string_view text, const std::string& folder) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   // This goes first, since it also bounds the nesting.
-  const std::optional<std::string> checksum = checksum_of(text);
+  const std::optional<std::string> checksum = manifest_checksum(text);
   if (!checksum) fail_damaged(folder, fmt::format("{} is not valid JSON", kManifestName));
   const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
 

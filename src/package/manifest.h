@@ -56,6 +56,9 @@ struct Manifest {
   bool has_runner() const { return std::ranges::count(other_files, kRunnerName) > 0; }
 };
 
+/// Of every value as it is written, with its place, but for the checksum itself. Spacing and line ends do not count.
+/// Nothing if the text is not JSON.
+std::optional<std::string> manifest_checksum(std::string_view text);
 std::string write_manifest(const Manifest& manifest);
 /// `folder` is for messages. Fails on a damaged manifest, or one from a later format.
 Manifest read_manifest(std::string_view text, const std::string& folder);
