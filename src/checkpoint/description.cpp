@@ -135,8 +135,9 @@ std::vector<Detail> details_of(const ModelSpec& spec) {
 
 Description describe(const Files& files, const std::string& path, const Overrides& overrides) {
   const Reading reading = read_model(files, path, overrides);
+  const bool is_file = reading.sources.main && files.kind(path) != Files::Kind::Folder;
   Description description{.kind = reading.identity.kind,
-                          .format = files.kind(path) == Files::Kind::Folder ? "diffusers" : "safetensors",
+                          .format = std::string(is_file ? reading.sources.main->format : "diffusers"),
                           .family = reading.identity.label,
                           .parts = summarize(reading),
                           .metadata = reading.sources.main ? reading.sources.main->metadata : formats::Metadata(),

@@ -38,7 +38,7 @@ struct Detail {
 /// What a file or folder is, whether or not Sfumato can draw with it.
 struct Description {
   Kind kind = Kind::Unknown;
-  /// "safetensors", "diffusers" or "package".
+  /// "safetensors", "pytorch", "diffusers" or "package".
   std::string format;
   /// A ModelSpec's family, or another such as "sd3" or "flux". For an adapter, the one it is for. May be empty.
   std::string family;

@@ -47,6 +47,7 @@ ArchivePtr read_shards(const Files& files, const std::string& folder, const std:
     Archive shard = formats::read_tensor_file(files.open(join(folder, name)));
     whole->tensors.merge(shard.tensors);
     whole->metadata.merge(shard.metadata);
+    whole->format = shard.format;
     if (!shard.tensors.empty()) {
       fail(Fault::Input, "{} repeats tensor {} of another shard. Download the shards again.", shard.name,
            formats::json_string(shard.tensors.begin()->first));

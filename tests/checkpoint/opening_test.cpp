@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <fstream>
+#include <iterator>
 
+#include "checkpoint/sources.h"
 #include "fixture.h"
 
 namespace sfumato::checkpoint {
@@ -237,6 +240,22 @@ TEST_F(Folder, SchedulerReadsOnlyItsOwnSettings) {
                                      "solver_order is 3", false, 50));
   files_.set(config, "solver_order", "2");
   EXPECT_EQ(scheduler().unsupported, "");
+  files_.set(config, "algorithm_type", "\"sde-dpmsolver++\"");
+  EXPECT_TRUE(scheduler().stochastic);
+  EXPECT_EQ(scheduler().unsupported, "");
+
+  files_.set(config, "_class_name", "\"UniPCMultistepScheduler\"");
+  files_.set(config, "solver_type", "\"midpoint\"");
+  files_.set(config, "disable_corrector", "[]");
+  EXPECT_THAT(scheduler(),
+              FieldsAre(config, "UniPCMultistepScheduler", "linspace", false, 1, false, true, false, "", false, 50));
+  files_.set(config, "solver_type", "\"bh1\"");
+  EXPECT_EQ(scheduler().unsupported, R"(solver_type is "bh1")");
+
+  files_.set(config, "_class_name", "\"LCMScheduler\"");
+  files_.set(config, "original_inference_steps", "30");
+  files_.set(config, "timestep_scaling", "10.0");
+  EXPECT_THAT(scheduler(), FieldsAre(config, "LCMScheduler", "linspace", false, 1, false, false, false, "", false, 30));
 }
 
 TEST_F(Folder, TakesPlainWeightsBeforeFp16UnlessTheyWereNotFetched) {
@@ -250,6 +269,19 @@ TEST_F(Folder, TakesPlainWeightsBeforeFp16UnlessTheyWereNotFetched) {
   EXPECT_EQ(dtype(), DType::F16);
   files_.remove("f/" + plain);
   EXPECT_EQ(dtype(), DType::F16);
+}
+
+TEST_F(Folder, TakesAPickleOnlyWhereThereAreNoSafetensors) {
+  const auto format = [&] { return read_weights(files_, "f/text_encoder")->format; };
+  std::ifstream pickle(SFUMATO_TEST_DIR "/oracle/pickles/module.zip.pt", std::ios::binary);
+  files_.add_folder("f", "small-sd1");
+  files_.add_text("f/text_encoder/pytorch_model.fp16.bin", {std::istreambuf_iterator<char>(pickle), {}});
+  EXPECT_EQ(format(), "safetensors");
+  files_.add_text("f/text_encoder/model.safetensors", "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_EQ(format(), "pytorch");
+
+  files_.add_text("f/text_encoder/pytorch_model.bin.index.json", R"({"weight_map": {"a": "pytorch_model.fp16.bin"}})");
+  EXPECT_EQ(read_weights(files_, "f/text_encoder")->name, "f/text_encoder/pytorch_model.bin.index.json");
 }
 
 TEST_F(Folder, JoinsShards) {

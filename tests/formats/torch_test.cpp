@@ -56,6 +56,7 @@ TEST(TorchFiles, HoldWhatTorchSaved) {
 }
 
 TEST(TorchFiles, GiveWhatIsAtTheTopAsMetadata) {
+  EXPECT_EQ(read(fixture("checkpoint.zip.pt")).format, "pytorch");
   EXPECT_THAT(read(fixture("checkpoint.zip.pt")).metadata,
               ElementsAre(Pair("epoch", "6"), Pair("global_step", "8590809592"), Pair("offset", "-3"),
                           Pair("pytorch-lightning_version", "1.4.2")));

@@ -85,7 +85,9 @@ def write(name: str, saved: Any, expected: dict[str, torch.Tensor] | None, forms
     for form in forms:
         torch.save(saved, FOLDER / f"{name}.{form}.pt", **FORMS[form])
     if expected is not None:
-        plain = {key: tensor.detach().as_subclass(torch.Tensor).contiguous().clone() for key, tensor in expected.items()}
+        plain = {
+            key: tensor.detach().as_subclass(torch.Tensor).contiguous().clone() for key, tensor in expected.items()
+        }
         save_file(plain, FOLDER / f"{name}.safetensors")
 
 
