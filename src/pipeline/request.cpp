@@ -87,6 +87,7 @@ void check_limits(const Request& request) {
   check_range("--cfg-scale", request.guidance, 0, kMaxGuidance);
   check_range("--count", request.count, 1, kMaxCount);
   check_range("--batch-size", request.batch_size, 1, kMaxBatchSize);
+  check_range("--eta", request.eta, 0, 1);
   check_range("--guidance-rescale", request.guidance_rescale, 0, 1);
   check_range("--strength", request.strength, 0, 1);
   check_range("--preview-interval", request.preview_interval, 0, kMaxSteps);

@@ -98,11 +98,16 @@ class Resolver {
         .sampler = sampler(),
         .steps = request_.steps.value_or(has_preset() ? spec_.preset_steps.value_or(kPresetSteps) : kDefaultSteps),
         .prediction = spec_.prediction.value,
-        .noise = spec_.noise.value};
+        .noise = spec_.noise.value,
+        .eta = request_.eta};
+    if (request_.eta && !usual_eta(result.sampler)) {
+      warn(fmt::format("--eta has no effect on the {} sampler.", name_of(result.sampler)));
+    }
     if (folder_) {
       result.span = folder_spacing(result.sampler);
       result.steps_offset = folder_->steps_offset;
       result.set_alpha_to_one = folder_->set_alpha_to_one;
+      result.distilled_steps = folder_->distilled_steps;
     }
     result.schedule = request_.schedule.value_or(default_schedule(result.sampler, result.steps));
     if (has_fixed_stride(result.sampler) && !is_evenly_timed(result.schedule)) {
@@ -128,7 +133,8 @@ class Resolver {
     const bool is_its_own = spec_.preset.value == Preset::Lcm ? theirs && is_for_distilled_models(theirs->sampler)
                                                               : folder_->timestep_spacing == "trailing";
     if (has_preset() && !is_its_own) return ours;
-    if (theirs && folder_->unsupported.empty()) return theirs->sampler;
+    if (theirs && folder_->unsupported.empty())
+      return folder_->stochastic ? Sampler::DpmPlusPlus2MSde : theirs->sampler;
     const std::string wanted = folder_->class_name.empty() ? "an unnamed scheduler" : folder_->class_name;
     warn(fmt::format("{} asks for {}{}, which Sfumato does not have. Using {}; choose another with --sampler.",
                      folder_->file, wanted, theirs ? " where " + folder_->unsupported : "", name_of(ours)));
@@ -144,13 +150,15 @@ class Resolver {
   }
 
   Schedule default_schedule(Sampler chosen, int64_t steps) const {
-    if (has_preset()) return is_for_distilled_models(chosen) ? Schedule::Lcm : Schedule::Trailing;
+    if (is_for_distilled_models(chosen)) return Schedule::Lcm;
+    if (has_preset()) return Schedule::Trailing;
     if (folder_) {
       if (folder_->karras_sigmas && !has_fixed_stride(chosen)) return Schedule::Karras;
       if (folder_->exponential_sigmas && !has_fixed_stride(chosen)) return Schedule::Exponential;
       return folder_spacing(chosen);
     }
-    if (steps <= kFewSteps) return Schedule::Trailing;
+    // From pure noise, Karras's levels would spend half of the steps where nothing can be seen yet.
+    if (steps <= kFewSteps || spec_.noise.value.zero_terminal_snr) return Schedule::Trailing;
     return has_fixed_stride(chosen) ? Schedule::Leading : Schedule::Karras;
   }
 

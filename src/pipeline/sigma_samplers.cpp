@@ -52,7 +52,8 @@ class Planner {
     switch (sampling_.sampler) {
       case Sampler::Euler:
       case Sampler::EulerAncestral: return euler(i);
-      case Sampler::Heun: return is_last(i) ? euler(i) : heun(i);
+      // Heun's correction grows with the ratio of the two levels, and from pure noise would swamp the picture.
+      case Sampler::Heun: return is_last(i) || is_pure_noise(i) ? euler(i) : heun(i);
       case Sampler::Lms: return linear_multistep(i);
       case Sampler::DpmPlusPlus2M:
       case Sampler::DpmPlusPlus2MSde: return dpm_multistep(i);
@@ -187,6 +188,7 @@ class Planner {
 
   double sigma(int64_t i) const { return i < sampling_.steps ? levels_[i].sigma : 0; }
   bool is_last(int64_t i) const { return i + 1 == sampling_.steps; }
+  bool is_pure_noise(int64_t i) const { return table_.signal(std::llround(levels_[i].timestep)) == 0; }
   /// Whether this run took the step before `i`, and from another level, which very many steps may not.
   bool has_history(int64_t i) const { return i > sampling_.skipped_before && sigma(i - 1) > sigma(i); }
 

@@ -5,6 +5,7 @@ import os
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 import argparse
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -24,7 +25,37 @@ SCHEDULERS = {
     "dpm++2m": "DPMSolverMultistepScheduler",
     "ddim": "DDIMScheduler",
     "pndm": "PNDMScheduler",
+    "heun": "HeunDiscreteScheduler",
+    "lms": "LMSDiscreteScheduler",
+    "dpm++2m-sde": "DPMSolverMultistepScheduler",
+    "dpm++sde": "DPMSolverSDEScheduler",
+    "unipc": "UniPCMultistepScheduler",
+    "lcm": "LCMScheduler",
+    "tcd": "TCDScheduler",
 }
+# The scheduler's own default, which a pipeline would replace with 0.
+TCD_ETA = 0.3
+
+
+class BrownianPath:
+    """Our noise for DPM++ SDE, in place of a Brownian tree: one draw for each new stretch of a path in sigma."""
+
+    def __init__(self, shape: Any, generator: Any) -> None:
+        self.shape, self.generator = shape, generator
+        self.start = self.end = 0.0
+        self.path: Any = 0
+
+    def __call__(self, start: Any, end: Any) -> Any:
+        if float(start) != self.start:
+            self.start, self.end, self.path = float(start), float(start), 0
+        self.path += (self.end - float(end)) ** 0.5 * torch.randn(self.shape, generator=self.generator)
+        self.end = float(end)
+        return self.path / (self.start - self.end) ** 0.5
+
+
+def seed_brownian_paths(generator: Any) -> None:
+    module = vars(sys.modules[diffusers.DPMSolverSDEScheduler.__module__])
+    module["BrownianTreeNoiseSampler"] = lambda latent, *_: BrownianPath(latent.shape, generator)
 
 
 @dataclass(frozen=True)
@@ -83,6 +114,8 @@ def scheduler_for(request: Request, own: Any) -> Any:
     settings: dict[str, Any] = {"timestep_spacing": request.schedule, "use_karras_sigmas": False}
     if request.schedule in ("karras", "exponential"):
         settings = {"timestep_spacing": "linspace", f"use_{request.schedule}_sigmas": True}
+    if request.sampler == "dpm++2m-sde":
+        settings["algorithm_type"] = "sde-dpmsolver++"
     return getattr(diffusers, SCHEDULERS[request.sampler]).from_config(own.config, **settings)
 
 
@@ -104,13 +137,17 @@ def draw(pipeline: Any, request: Request) -> Pixels:
                 )
             }
     own, pipeline.scheduler = pipeline.scheduler, scheduler_for(request, pipeline.scheduler)
+    generator = torch.Generator("cpu").manual_seed(request.seed)
+    if request.sampler == "dpm++sde":
+        seed_brownian_paths(generator)
     image = pipeline(
         **prompts,
         width=-(-request.width // 8) * 8,
         height=-(-request.height // 8) * 8,
         num_inference_steps=request.steps,
         guidance_scale=request.cfg_scale,
-        generator=torch.Generator("cpu").manual_seed(request.seed),
+        eta=TCD_ETA if request.sampler == "tcd" else 0,
+        generator=generator,
     ).images[0]
     pipeline.scheduler = own
     return np.asarray(image, dtype=np.uint8)[: request.height, : request.width]

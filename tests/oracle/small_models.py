@@ -22,6 +22,7 @@ LATENT_HEIGHT, LATENT_WIDTH = 9, 5
 TOKENS_KEPT = [0, 1, 5, 6, 7, 76]
 
 EULER = {"sampler": "euler", "schedule": "trailing"}
+SMALL: dict[str, Any] = {"width": 32, "height": 32, "steps": 5}
 PICTURES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "sd1": ("small-sd1", "file", {"sampler": "dpm++2m", "schedule": "karras", "negative_prompt": "fog"}),
     "sd1-folder": ("small-sd1", "folder", {}),
@@ -36,6 +37,13 @@ PICTURES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "sdxl-negative": ("small-sdxl", "file", {"negative_prompt": "fog", "clip_skip": 2, **EULER}),
     "sdxl-folder": ("small-sdxl", "folder", {}),
     "odd": ("small-odd", "file", {"width": 40, "height": 72, **EULER}),
+    "heun": ("small-sd1", "file", {"sampler": "heun", "schedule": "trailing", **SMALL}),
+    "lms": ("small-sd1", "file", {"sampler": "lms", "schedule": "karras", **SMALL}),
+    "dpmpp-2m-sde": ("small-sd1", "file", {"sampler": "dpm++2m-sde", "schedule": "karras", **SMALL}),
+    "dpmpp-sde": ("small-sd1", "file", {"sampler": "dpm++sde", "schedule": "leading", **SMALL}),
+    "unipc": ("small-sd1", "file", {"sampler": "unipc", "schedule": "linspace", **SMALL}),
+    "lcm": ("small-sd1", "file", {"sampler": "lcm", **SMALL}),
+    "tcd": ("small-sd1", "file", {"sampler": "tcd", **SMALL}),
 }
 
 
