@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "fuzz/targets.h"
+#include "pipeline/record.h"
 
 namespace sfumato::fuzz {
 namespace {
@@ -9,9 +10,13 @@ namespace {
 void parse(std::string_view input) {
   const formats::Parameters read = formats::parse_parameters(input);
   ensure(read.settings.size() <= formats::kMaxNamedValues, "there are too many settings");
-  for (const auto& [name, value] : read.settings) formats::parse_named_values(value);
   const formats::NamedValues again = formats::parse_named_values(formats::named_values_text(read.settings));
   ensure(again.size() == read.settings.size(), "settings are lost or gained by writing them");
+
+  const pipeline::Request request = pipeline::read_record(read).request;
+  ensure(request.width <= pipeline::kMaxImageSide && request.height <= pipeline::kMaxImageSide &&
+             request.steps <= pipeline::kMaxSteps && std::ssize(request.controls) <= pipeline::kMaxControls,
+         "the request is past a limit");
 }
 
 }  // namespace
@@ -30,6 +35,8 @@ const Target parameters{
           "VAE: v.pt, Prediction: v, RNG: NV, Refiner: r, Refiner switch at: 0.8, Mask blur: 4, Inpaint area: Only "
           "masked, ControlNet 0: \"Module: canny, Model: c, Weight: 1, Guidance End: 0.5\", Version: Sfumato 0.1.0\r\n"
           "Template: \"\\u00e9\"",
+          "Steps: 9, Sampler: DDIM, Eta DDIM: 1, Hires resize: 0x1024, Hires strength: .5, Noise Schedule: Default, "
+          "Embedding 0: a, TI hashes: \"b: 1\", Loras: c, Prompt syntax: literal, VAE Decoder: TAESD, CFG Rescale: 0.7",
       };
     }};
 

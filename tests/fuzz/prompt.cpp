@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "adapters/tags.h"
 #include "base/error.h"
 #include "fuzz/targets.h"
 #include "unicode/database.h"
@@ -32,7 +33,13 @@ void parse(std::string_view input) {
   const text::Reader reader{unicode::database()};
   input.remove_prefix(1);
   if ((choice & 128) != 0) return check(text::parse_negative_prompt(input, timeline, reader), timeline);
-  for (const text::Subprompt& part : text::parse_prompt(input, timeline, reader)) check(part, timeline);
+
+  const adapters::TaggedPrompt tagged = adapters::take_tags(input);
+  for (const adapters::Tag& tag : tagged.tags) {
+    ensure(std::isfinite(tag.unet_scale) && std::isfinite(tag.text_scale) && tag.max_rank >= 0, "{} is out of range",
+           tag.text());
+  }
+  for (const text::Subprompt& part : text::parse_prompt(tagged.words, timeline, reader)) check(part, timeline);
 }
 
 }  // namespace
@@ -41,7 +48,7 @@ const Target prompt{parse, [] {
                       return std::vector<std::string>{
                           "3a (red:1.3) ((fox)) [in] \\(snow\\), BREAK at (dusk",
                           "3[a:b:0.4] [c:7] [d::.5] [e|f|[g:(h:-2):3]] AND i :0.6 AND_ j",
-                          "C[fog:mist:1.5] <lora:ink:0.8> 灯台 ANDé é\xCC\x81"
+                          "C[fog:mist:1.5] <lora:ink:0.8> <lora:a:te=1:unet=-.5:dyn=4> 灯台 ANDé é\xCC\x81"
                           "BREAK",
                           "\x83(blurry: +1. ) AND ] ) [:]",
                       };

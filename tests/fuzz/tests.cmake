@@ -42,7 +42,8 @@ endfunction()
 add_fuzzer(safetensors tests/fuzz/tensor_files.cpp)
 add_fuzzer(pickle tests/fuzz/tensor_files.cpp)
 add_fuzzer(prompt tests/fuzz/prompt.cpp src/text/prompt.cpp src/text/editing.cpp src/text/emphasis.cpp
-           src/text/syntax.cpp src/unicode/database.cpp)
-add_fuzzer(parameters tests/fuzz/parameters.cpp)
+           src/text/syntax.cpp src/adapters/tags.cpp src/unicode/database.cpp)
+add_fuzzer(parameters tests/fuzz/parameters.cpp src/pipeline/record_reading.cpp src/pipeline/names.cpp
+           src/pipeline/upscaler_names.cpp)
 add_fuzzer(records tests/fuzz/records.cpp src/tune/records.cpp src/schedule/parameters.cpp src/schedule/schedule.cpp)
 add_fuzzer(manifest tests/fuzz/manifest.cpp src/package/manifest.cpp)
