@@ -128,10 +128,14 @@ Toolchain Engine::open_compiler(const target::Target& target, const Dump& dump) 
 
 Toolchain Engine::stand_in_for_package(const kernel::Kernel& missing, const Dump& dump) {
   const package::Manifest& manifest = package_->manifest();
-  const std::string lack = fmt::format("{}, which Sfumato {} built for {}, lacks the kernel {}", package_->folder(),
-                                       manifest.made_by, manifest.model_name, missing.name);
-  const std::string fix = fmt::format("use the package's own {}, or build a package for this model with this Sfumato",
-                                      package::kRunnerName);
+  std::string lack = fmt::format("{}, which Sfumato {} built for {}, lacks the kernel {}", package_->folder(),
+                                 manifest.made_by, manifest.model_name, missing.name);
+  std::string fix = fmt::format("use the package's own {}, or build a package for this model with this Sfumato",
+                                package::kRunnerName);
+  if (!network_flags_.empty()) {
+    lack = fmt::format("{} is a package, which has no kernels for {}", package_->folder(), network_flags_);
+    fix = fmt::format("leave out {}{}", network_flags_, facilities_.open_compiler ? "" : ", or draw with `sfumato`");
+  }
   if (!facilities_.open_compiler) fail(Fault::Input, "{}, and this program has no compiler: {}.", lack, fix);
 
   Toolchain compiler;

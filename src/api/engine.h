@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "api/facilities.h"
 #include "package/package.h"
@@ -23,6 +25,9 @@ class Engine {
   /// As asked for, or as the package's kernels need them.
   const pipeline::ModelOptions& model_options() const { return model_options_; }
 
+  /// Names the flags of the coming request that add networks to the model, which a package has no kernels for.
+  void expect_networks(std::string flags) { network_flags_ = std::move(flags); }
+
  private:
   tune::Records tuning_records() const;
   std::unique_ptr<kernel::Toolchain> open_kernels(const target::Target& target, const Dump& dump);
@@ -35,6 +40,7 @@ class Engine {
   const Facilities facilities_;
   const std::optional<package::Package> package_;
   pipeline::ModelOptions model_options_;
+  std::string network_flags_;
   bool told_of_compiling_ = false;
   std::unique_ptr<runtime::Device> device_;
   std::unique_ptr<kernel::Toolchain> toolchain_;

@@ -48,4 +48,15 @@ std::optional<int64_t> steps_in(std::string_view name) {
   return steps >= 1 && steps <= kMostSteps ? std::optional(static_cast<int64_t>(*steps)) : std::nullopt;
 }
 
+void take_preset_from_lora(ModelSpec& spec, std::string_view name) {
+  if (spec.preset.reason.evidence != Evidence::Convention) return;
+  const std::optional<int64_t> steps = steps_in(name);
+  // Without a count of steps, a LoRA of that name draws thunderstorms.
+  const bool is_lightning = steps && mentions(name, name_of(Preset::Lightning));
+  if (!is_lightning && !mentions(name, name_of(Preset::Lcm))) return;
+  spec.preset = {is_lightning ? Preset::Lightning : Preset::Lcm,
+                 {Evidence::FileName, "the name of the LoRA " + std::string(name)}};
+  spec.preset_steps = steps;
+}
+
 }  // namespace sfumato::checkpoint

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checkpoint/model_name.h"
 #include "models/features.h"
 #include "pipeline/autoencoder.h"
 #include "pipeline/denoising.h"
@@ -10,6 +11,19 @@
 #include "pipeline/safety.h"
 
 namespace sfumato::pipeline {
+namespace {
+
+/// A LoRA can turn a model into one of few steps.
+checkpoint::ModelSpec distilled_by(const std::vector<LoraReport>& loras, checkpoint::ModelSpec spec) {
+  // People also mix in a little of one, and then sample as usual.
+  constexpr double kLeastScale = 0.5;
+  for (const LoraReport& lora : loras) {
+    if (lora.scale >= kLeastScale) checkpoint::take_preset_from_lora(spec, lora.name);
+  }
+  return spec;
+}
+
+}  // namespace
 
 Generation::Generation(Model& model, Request request, Observe observe, Watch watch)
     : model_(model),
@@ -27,7 +41,7 @@ Generation::Generation(Model& model, Request request, Observe observe, Watch wat
 
 void Generation::settle() {
   std::vector<Message> messages;
-  settings_ = resolve(request_, spec(), messages);
+  settings_ = resolve(request_, distilled_by(loras_.reports, spec()), messages);
   settings_.loras = loras_.reports;
   passes_ = passes_of(request_, settings_, model_.checkpoint, networks_);
   warn_of_idle_networks(request_, passes_, messages);

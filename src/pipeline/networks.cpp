@@ -33,6 +33,10 @@ class Slot {
   std::optional<Network> network_;
 };
 
+bool has_upscaler(const Request& request) {
+  return request.hires && request.hires->upscaler == Hires::Upscaler::Network;
+}
+
 checkpoint::Checkpoint open_refiner(const Files& files, const std::string& path, const checkpoint::ModelSpec& model) {
   checkpoint::Checkpoint refiner = checkpoint::open(files, path, {.safety_checker = false});
   const checkpoint::ModelSpec& spec = refiner.spec;
@@ -63,6 +67,19 @@ struct OpenFiles {
   Slot<checkpoint::Upscaler> upscaler;
 };
 
+std::string network_flags(const Request& request) {
+  std::string flags;
+  const auto add = [&](std::string_view flag, bool is_given) {
+    if (is_given) flags += fmt::format("{}{}", flags.empty() ? "" : " and ", flag);
+  };
+  add("--controlnet", !request.controls.empty());
+  add("--refiner", request.refiner.has_value());
+  add("--upscaler", has_upscaler(request));
+  add("--taesd", !request.tiny_vae.empty());
+  add("--preview-vae", !request.preview_vae.empty() && request.preview_interval > 0);
+  return flags;
+}
+
 Networks open_networks(Model& model, const Request& request, std::vector<Message>& messages) {
   const checkpoint::ModelSpec& spec = model.checkpoint.spec;
   OpenFiles open = model.open_files ? *model.open_files : OpenFiles{};
@@ -90,7 +107,7 @@ Networks open_networks(Model& model, const Request& request, std::vector<Message
     networks.previewer = request.preview_vae.empty() ? networks.tiny_decoder
                                                      : tiny_vae(open.previewer, request.preview_vae, "--preview-vae");
   }
-  if (request.hires && request.hires->upscaler == Hires::Upscaler::Network) {
+  if (has_upscaler(request)) {
     networks.upscaler = open.upscaler.at(model.files("--upscaler"), request.hires->path, checkpoint::open_upscaler);
   }
 

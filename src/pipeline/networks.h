@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "checkpoint/checkpoint.h"
@@ -21,6 +22,9 @@ struct Networks {
 };
 
 inline Component control_component(size_t index) { return static_cast<Component>(kFirstControl + index); }
+
+/// The flags that name them, such as "--controlnet and --refiner". Empty if the request has none.
+std::string network_flags(const Request& request);
 
 /// Opens them, reading only headers, and attaches them to the model. One that the model has open already keeps its
 /// weights, unless its file has changed. On a failure the model is as it was.

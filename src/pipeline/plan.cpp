@@ -49,6 +49,15 @@ void collect(StepStages& step, std::vector<Stage*>& all) {
   collect(step.keep, all);
 }
 
+void borrow(const runtime::Port& wanted, const Stage& lender, Stage& borrower) {
+  const std::vector<runtime::Port>& ports = lender.program().ports;
+  const auto lent = std::ranges::find(ports, wanted.name, &runtime::Port::name);
+  ensure(lent != ports.end() &&
+             std::ranges::equal(lent->bands, wanted.bands, {}, &runtime::Band::first, &runtime::Band::first),
+         "{} does not hold {} as {} does", lender.program().name, wanted.name, borrower.program().name);
+  borrower.borrowed.insert(wanted.name);
+}
+
 /// A network that can take a picture in tiles.
 struct Tiling {
   /// Largest first.
@@ -161,7 +170,7 @@ class Planner {
           control_component(index), control_graph(index, in_.networks.controls[index], spec(), latent, stages.form)));
       // It reads the UNet's inputs, and writes to its ports for residuals.
       for (const runtime::Port& each : control.program().ports) {
-        if (each.name != port::kHint) control.borrowed.insert(each.name);
+        if (each.name != port::kHint) borrow(each, stages.unet, control);
       }
     }
   }

@@ -54,9 +54,8 @@ void check_control(const Control& control) {
   if (!control.canny) return;
   // The steepest gradient that bytes can have.
   constexpr int64_t kMaxThreshold = 2040;
-  for (const double threshold : {control.canny->low, control.canny->high}) {
-    check_range("--canny's threshold", threshold, 0, kMaxThreshold);
-  }
+  check_range("--canny-low", control.canny->low, 0, kMaxThreshold);
+  check_range("--canny-high", control.canny->high, 0, kMaxThreshold);
 }
 
 void check_hires(const Hires& hires) {

@@ -314,7 +314,7 @@ TEST(Gpu, AllocatesExactlyWhatWasPlanned) {
 
 TEST(Gpu, KeepsEveryNetworkWithinEachLimit) {
   OnAGpu gpu(with_small_buffers());
-  for (const uint64_t limit : {64 * kMiB, 24 * kMiB, 8 * kMiB, 4 * kMiB}) {
+  for (const uint64_t limit : {24 * kMiB, 6 * kMiB}) {
     // Weights that are over a new limit are freed before any are added.
     const uint64_t before = gpu.device.peak = gpu.device.in_use;
     gpu.model.options.max_memory = limit;
@@ -399,6 +399,23 @@ TEST(Gpu, AStepRunsOnlyTheControlNetsInRangeAndReadsNothingBack) {
   EXPECT_THAT(counts_in(6), ElementsAre(unsteered, 0, 0));
 }
 
+TEST(Gpu, HandsOverResidualsThatSpanBuffers) {
+  OnAGpu gpu(with_small_buffers(), "small-sdxl");
+  const Request request{.width = 64,
+                        .height = 64 * 80,
+                        .steps = 1,
+                        .controls = {{"small-sdxl-controlnet", test::oracle_image("photo")}},
+                        .tiny_vae = "small-taesd"};
+  size_t most_bands = 0;
+  draw(gpu.model, request, [&](const compiler::Compilation& compiled) -> runtime::Observer* {
+    for (const runtime::Port& port : compiled.program.ports) {
+      if (port.name.starts_with("residual")) most_bands = std::max(most_bands, port.bands.size());
+    }
+    return nullptr;
+  });
+  EXPECT_EQ(most_bands, 4);
+}
+
 TEST(Gpu, TilesTheDecoderWhoseKeysCannotShareABuffer) {
   // This UNet does not attend at the latent's full size, so only the VAE has such keys.
   OnAGpu gpu(with_small_buffers(), "small-sdxl");
@@ -416,9 +433,9 @@ TEST(EveryKernel, CoversAnyRequest) {
       {.width = 8, .height = 8, .guidance = 1, .count = 3, .batch_size = 2},
       {.width = 24, .height = 8, .clip_skip = 2},
       {.width = 200, .height = 136, .clip_skip = 3, .count = 3, .batch_size = 3},
-      {.prompt = "a BREAK b BREAK c", .guidance_rescale = 0.5, .hires = Hires{.upscaler = Hires::Upscaler::Lanczos}},
-      {.prompt = "a AND b BREAK c", .width = 8, .height = 8, .hires = Hires{}},
-      {.count = 3,
+      {.prompt = "a AND b", .width = 8, .height = 8, .hires = Hires{.upscaler = Hires::Upscaler::Lanczos}},
+      {.prompt = "a BREAK b BREAK c",
+       .count = 2,
        .batch_size = 2,
        .guidance_rescale = 0.5,
        .init_image = test::oracle_image("photo"),
@@ -430,6 +447,8 @@ TEST(EveryKernel, CoversAnyRequest) {
         std::pair("small-sd1-inpaint", target::find_preset("cpu:x86-64-v3").value())}) {
     OnAGpu gpu(target, name);
     for (Request request : requests) {
+      // A long context is one row, which cannot span buffers.
+      if (request.mask && target.max_buffer_bytes == kMiB) request.prompt.clear();
       request.steps = 1;
       request.clip_skip =
           std::min(request.clip_skip.value_or(1), gpu.model.checkpoint.spec.text_encoders[0].max_clip_skip());

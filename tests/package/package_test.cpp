@@ -122,6 +122,29 @@ TEST_F(Packages, DrawAnyRequestAsTheModelDoesWithoutCompiling) {
   refused(command(generate(other) + Words{"--package", "small-sd2-v"}), kInput, "has a UNet of another architecture");
 }
 
+TEST_F(Packages, DrawOverPicturesWithoutCompilingAndNameTheNetworksThatTheyLack) {
+  succeed({"build", "-m", model(), "-o", "built"});
+  succeed(generate() + Words{"-W", "24", "-H", "16"});
+  fs::rename(here / "out.png", here / "photo.png");
+  const Words over_photo{"--init-image", "photo.png", "--strength", "1"};
+  for (const Words& flags : {over_photo + Words{"--mask", "photo.png", "--guidance-rescale", "0.5"},
+                             over_photo + Words{"--upscaler", "lanczos", "-n", "fog BREAK rain"}}) {
+    succeed(generate() + flags);
+    const std::vector<uint8_t> expected = pixels();
+    fs::remove(here / "out.png");
+    EXPECT_EQ(ask(runner("built", generate("built") + flags))["kernels_compiled"], "0");
+    EXPECT_TRUE(pixels() == expected) << testing::PrintToString(flags);
+    fs::remove(here / "out.png");
+  }
+
+  const Words steered =
+      generate("built") + Words{"--controlnet", model("small-sd1-controlnet"), "--control-image", "photo.png"};
+  refused(runner("built", steered), kInput,
+          "built is a package, which has no kernels for --controlnet, and this program has no compiler: leave out "
+          "--controlnet, or draw with `sfumato`.");
+  EXPECT_THAT(succeed(steered).err, HasSubstr("no kernels for --controlnet, so what it lacks is compiled"));
+}
+
 TEST_F(Packages, TheRunnerStandsAlone) {
   build_tiny();
   EXPECT_THAT(here.files(), ElementsAre("tiny/kernels.safetensors", "tiny/runner-licenses.txt",

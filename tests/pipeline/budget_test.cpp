@@ -47,6 +47,10 @@ class FullSize : public testing::Test {
     files_.add(name, seeded::single_file(name));
     return checkpoint::open(files_, name, {});
   }
+  checkpoint::ControlNet open_controlnet(const std::string& name, const checkpoint::Checkpoint& model) {
+    files_.add(name, seeded::single_file(name));
+    return checkpoint::open_controlnet(files_, name, model.spec);
+  }
 
  private:
   test::SeededFiles files_;
@@ -60,8 +64,7 @@ TEST_F(FullSize, Sd15At512) {
 
 TEST_F(FullSize, SdxlAt1024) {
   const checkpoint::Checkpoint model = open("sdxl");
-  EXPECT_EQ(budget_of(denoiser_graph("guided", model, {1, 128, 128, 4}, 77, true)),
-            (Budget{91, 940, 9974, 397, 4900}));
+  EXPECT_EQ(budget_of(denoiser_graph("guided", model, {1, 128, 128, 4}, 77, true)), (Budget{91, 940, 9974, 397, 4900}));
   EXPECT_EQ(budget_of(decoder_graph(model, {1, 128, 128, 4})), (Budget{29, 99, 2673, 2052, 94}));
 }
 
@@ -85,6 +88,16 @@ TEST_F(FullSize, Sd15KeepsSixtyFourCoresBusy) {
   const checkpoint::Checkpoint model = open("sd15");
   EXPECT_GE(balance_of(denoiser_graph("guided", model, {1, 64, 64, 4}, 77, true), 64), 0.85);
   EXPECT_GE(balance_of(decoder_graph(model, {1, 64, 64, 4}), 64), 0.85);
+}
+
+TEST_F(FullSize, Sd15sEncoderAndControlNetAt512) {
+  const checkpoint::Checkpoint model = open("sd15");
+  const Shape latent{1, 64, 64, 4};
+  const DenoiserForm form{.tokens = 77, .guided = true, .controls = 1};
+  EXPECT_EQ(budget_of(encoder_graph(model, latent)), (Budget{30, 75, 315, 388, 65}));
+  EXPECT_EQ(budget_of(control_graph(0, open_controlnet("sd15-controlnet", model), model.spec, latent, form)),
+            (Budget{82, 188, 326, 106, 689}));
+  EXPECT_EQ(budget_of(denoiser_graph("steered", model, latent, form)), (Budget{105, 412, 902, 124, 1640}));
 }
 
 constexpr uint64_t kMiB = 1 << 20;
@@ -122,13 +135,13 @@ TEST_F(FullSize, Sd15OnGpus) {
   const std::array on_cuda = gpu_budget_of(plan_of(model, "cuda:sm_90"));
   EXPECT_THAT(on_cuda, ElementsAre(155, 523, 132, 2292));
   EXPECT_LT(on_cuda.back(), 3 * 1024);
-  EXPECT_THAT(gpu_budget_of(plan_of(model, "vulkan")), ElementsAre(152, 597, 155, 2656));
+  EXPECT_THAT(gpu_budget_of(plan_of(model, "vulkan")), ElementsAre(153, 597, 155, 2656));
 }
 
 TEST_F(FullSize, SdxlOnGpus) {
   const checkpoint::Checkpoint model = open("sdxl");
   EXPECT_THAT(gpu_budget_of(plan_of(model, "cuda:sm_90")), ElementsAre(147, 1068, 132, 7834));
-  EXPECT_THAT(gpu_budget_of(plan_of(model, "vulkan")), ElementsAre(146, 1243, 365, 9178));
+  EXPECT_THAT(gpu_budget_of(plan_of(model, "vulkan")), ElementsAre(148, 1243, 365, 9178));
 }
 
 TEST_F(FullSize, SdxlFitsSevenGibibytesByEvictingAlone) {
@@ -144,6 +157,30 @@ TEST_F(FullSize, SdxlFitsAFourGigabyteCardByStreaming) {
     EXPECT_EQ(plan.residence.weights[kDenoiser].streamed_bytes / kMiB, streamed_mebibytes) << preset;
     EXPECT_EQ(plan.decoder.tile, (Shape{1, 128, 128, 4})) << preset;
   }
+}
+
+TEST_F(FullSize, SdxlWithAControlNetAndTheRefinerFitsEightGibibytesOfVulkan) {
+  const checkpoint::Checkpoint model = open("sdxl");
+  const Networks networks{.controls = {open_controlnet("sdxl-controlnet", model)}, .refiner = open("sdxl-refiner")};
+  const raster::Image photo = raster::Image::filled(1024, 1024, raster::kGrey);
+  const Request request{.init_image = photo, .controls = {{.image = photo}}, .refiner = Refiner{}};
+  std::vector<Message> messages;
+  const Settings settings = resolve(request, model.spec, messages);
+  const target::Target target = target::find_preset("vulkan:f16").value();
+  Plan plan;
+  Task planning = make_plan({model,
+                             target,
+                             kHalves,
+                             settings,
+                             1,
+                             {.max_memory = 8192 * kMiB},
+                             passes_of(request, settings, model, networks),
+                             networks},
+                            plan);
+  while (!planning.advance()) continue;
+  EXPECT_EQ(plan.residence.peak_bytes / kMiB, 7922);
+  EXPECT_EQ(plan.residence.weights[kDenoiser].streamed_bytes / kMiB, 0);
+  EXPECT_THAT(plan.messages, testing::SizeIs(1));
 }
 
 struct MultiplyAdds {

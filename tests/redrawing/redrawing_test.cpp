@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <limits>
+#include <tuple>
 
 #include "pipeline/generation.h"
 #include "support/fails.h"
@@ -228,6 +230,22 @@ TEST(Refiner, TakesAllTheStepsOrNone) {
   request.refiner->strength = 0.3;
   expect_refusal(request, "Give only one of them", "small-sdxl");
   EXPECT_THAT(Settled({}, "small-sdxl-refiner").said, ElementsAre(HasSubstr("this is a refiner")));
+}
+
+TEST(Presets, FollowALorasName) {
+  const auto settled = [](const std::string& name, double scale) {
+    seeded::TensorFile file;
+    const std::string layer = "lora_unet_mid_block_attentions_0_proj_in";
+    test::add_zeros(file, layer + ".lora_down.weight", {2, 96});
+    test::add_zeros(file, layer + ".lora_up.weight", {96, 2});
+    studio().files.add(name, file);
+    const Settings settings = Settled({.loras = {{name, scale}}}).settings;
+    return std::tuple(settings.sampling.sampler, settings.sampling.steps, settings.guidance);
+  };
+  EXPECT_THAT(settled("lcm-lora-sdv1-5.safetensors", 1), FieldsAre(Sampler::Lcm, 4, 1));
+  EXPECT_THAT(settled("lightning_8step_lora.safetensors", 1), FieldsAre(Sampler::Euler, 8, 1));
+  EXPECT_THAT(settled("lcm-lora-sdv1-5.safetensors", 0.2), FieldsAre(Sampler::DpmPlusPlus2M, 20, 7));
+  EXPECT_THAT(settled("lightning-storm.safetensors", 1), FieldsAre(Sampler::DpmPlusPlus2M, 20, 7));
 }
 
 TEST(Previews, EndWithThePictureAndChangeNothing) {
