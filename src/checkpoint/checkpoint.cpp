@@ -41,6 +41,14 @@ void check_text_encoders_present(const Sources& sources, Family family, const Ov
   }
 }
 
+/// SDXL's first text encoder and its VAE have the shapes of SD 1's, but its latents are not the same.
+void check_unet_suits_model(const Sources& sources, Family family, const Overrides& overrides, Verdict& verdict) {
+  if (!sources.unet_is_replaced() || is_xl(family) || !sources.text_encoders[1].found() || !overrides.vae.empty())
+    return;
+  verdict.refuse("--unet: {} is an {} UNet, but {} is an SDXL model. Use parts of one family.", sources.unet_path,
+                 name_of(family), sources.path);
+}
+
 void check_vae_present(Reading& reading, const Overrides& overrides) {
   const Sources& sources = reading.sources;
   if (reading.vae.found()) return;
@@ -123,10 +131,10 @@ VaeSpec read_either_vae(const ModelSpec& model, Family family, Reading& reading)
 }
 
 /// Their widths add up to the UNet's context either way round.
-void check_text_encoder_order(const Reading& reading, const Overrides& overrides, Verdict& verdict) {
+void check_text_encoder_order(const Sources& sources, const Overrides& overrides, Verdict& verdict) {
   if (overrides.text_encoder.empty() || overrides.text_encoder_2.empty()) return;
   const auto width = [&](int index) {
-    const Part& part = reading.sources.text_encoders[index];
+    const Part& part = sources.text_encoders[index];
     TensorViews unused;
     return part.found() ? PartReader("", part, unused, verdict).width({{"final_layer_norm.weight"}}) : 0;
   };
@@ -143,7 +151,8 @@ ModelSpec read_spec(Reading& reading, const Overrides& overrides) {
 
   check_settings(sources, verdict);
   check_text_encoders_present(sources, family, overrides, verdict);
-  check_text_encoder_order(reading, overrides, verdict);
+  check_text_encoder_order(sources, overrides, verdict);
+  check_unet_suits_model(sources, family, overrides, verdict);
   check_vae_present(reading, overrides);
 
   PartReader unet("unet", sources.unet, *reading.tensors, verdict);

@@ -152,9 +152,6 @@ void spell_open_clip(Speller& speller) {
                   {"embeddings.position_embedding.weight", "positional_embedding"},
                   {"encoder.layers", "transformer.resblocks"},
                   {"final_layer_norm", "ln_final"}});
-  if (!speller.has_tensor("text_projection.weight")) {
-    speller.naming.rename("text_projection.weight", "text_projection", Form::Transposed);
-  }
   for (int64_t index = 0; index < kMaxListLength; ++index) {
     const std::string canonical = format("encoder.layers.{}", index);
     const std::string stored = format("transformer.resblocks.{}", index);
@@ -178,6 +175,10 @@ std::optional<Naming> find_clip(const StoredTensors& tensors, std::initializer_l
   for (const char* owner : owners) {
     for (const char* wrapper : {"transformer.", "model.", ""}) {
       Speller speller{tensors, Naming(format("{}{}", owner, wrapper))};
+      // OpenCLIP's form, which some files keep among transformers' names.
+      if (speller.has_tensor("text_projection") && !speller.has_tensor("text_projection.weight")) {
+        speller.naming.rename("text_projection.weight", "text_projection", Form::Transposed);
+      }
       if (speller.has_module("transformer.resblocks")) {
         spell_open_clip(speller);
       } else if (speller.has_module("text_model.encoder") || speller.has_module("encoder.layers")) {

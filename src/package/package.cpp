@@ -113,7 +113,10 @@ checkpoint::Checkpoint Package::model(const checkpoint::Overrides& overrides) co
       spec.native_size = {checkpoint::sd2_native_size(spec.prediction.value), spec.prediction.reason};
     }
   }
-  if (overrides.preset) spec.preset = {*overrides.preset, {Evidence::Flag, "--preset"}};
+  if (overrides.preset) {
+    if (overrides.preset != spec.preset.value) spec.preset_steps.reset();
+    spec.preset = {*overrides.preset, {Evidence::Flag, "--preset"}};
+  }
   if (overrides.preset == checkpoint::Preset::Turbo) spec.native_size = {checkpoint::kTurboSize, spec.preset.reason};
   if (overrides.zero_terminal_snr) {
     spec.noise.value.zero_terminal_snr = *overrides.zero_terminal_snr;

@@ -468,8 +468,20 @@ TEST_F(Parts, MayAllBeGivenSeparately) {
   expect_refused("f", "--unet: clip_l is a text encoder", {.unet = "clip_l"});
   expect_refused("whole", "--text-encoder-2: vae is a VAE", {.text_encoder_2 = "vae"});
   files_.add("sd1", single_file("small-sd1"));
+  expect_refused("whole", "--unet: sd1 is an sd1 UNet, but whole is an SDXL model", {.unet = "sd1"});
   expect_refused("sd1", "--text-encoder-2 does not apply", {.text_encoder_2 = "clip_g"});
   expect_refused("sd1", "takes a context of width 32, but its text encoders give 64", {.text_encoder = "clip_g"});
+}
+
+TEST_F(Parts, AnEncoderMayKeepOpenClipsProjectionAmongOtherNames) {
+  const seeded::TensorFile whole = single_file("small-sdxl");
+  seeded::TensorFile encoder = seeded::folder_weights("small-sdxl").at("text_encoder_2/model.safetensors");
+  remove_tensors(encoder, "text_projection");
+  encoder.tensors.push_back(*std::ranges::find_if(
+      whole.tensors, [](const auto& tensor) { return tensor.name.ends_with("text_projection"); }));
+  encoder.tensors.back().name = "text_projection";
+  files_.add("clip_g", encoder);
+  expect_weights_of("small-sdxl", open_file(whole, {.text_encoder_2 = "clip_g"}));
 }
 
 TEST_F(Parts, AUNetBringsItsOwnFactsToAFolder) {
