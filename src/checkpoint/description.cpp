@@ -116,20 +116,19 @@ std::vector<PartSummary> summarize_by_prefix(const formats::StoredTensors& tenso
 
 std::vector<Detail> details_of(const ModelSpec& spec) {
   std::vector<Detail> details;
-  if (spec.unet.inpaints()) details.push_back({"inpainting", "yes: the UNet takes a mask"});
-  if (spec.unet.guidance_features > 0)
-    details.push_back({"guidance", "an input of the UNet, so there is no negative pass"});
-  if (spec.unet.takes_aesthetic_score)
-    details.push_back({"refiner", "yes: give it to --refiner, or draw over a picture"});
-  if (spec.preset_steps)
-    details.push_back({"preset_steps", fmt::format("{}, from the model's name", *spec.preset_steps)});
-  if (spec.noise.value.zero_terminal_snr)
-    details.push_back({"zero_terminal_snr", "yes, from " + spec.noise.reason.source});
-  if (!spec.vae.up.empty() && !spec.vae.has_encoder())
-    details.push_back({"vae_encoder", "none that works: text to image only"});
-  if (spec.vae.is_tiny) details.push_back({"tiny_vae", "yes: the VAE is TAESD"});
-  if (spec.safety_checker) details.push_back({"safety_checker", "yes: --no-safety-checker turns it off"});
-  if (spec.lacks_safety_checker) details.push_back({"safety_checker", "named, but its weights are missing"});
+  const auto add_if = [&](bool holds, const char* name, std::string value) {
+    if (holds) details.push_back({name, std::move(value)});
+  };
+  add_if(spec.unet.inpaints(), "inpainting", "yes: the UNet takes a mask");
+  add_if(spec.unet.guidance_features > 0, "guidance", "an input of the UNet, so there is no negative pass");
+  add_if(spec.unet.takes_aesthetic_score, "refiner", "yes: give it to --refiner, or draw over a picture");
+  add_if(spec.preset_steps.has_value(), "preset_steps",
+         fmt::format("{}, from the model's name", spec.preset_steps.value_or(0)));
+  add_if(spec.noise.value.zero_terminal_snr, "zero_terminal_snr", "yes, from " + spec.noise.reason.source);
+  add_if(!spec.vae.up.empty() && !spec.vae.has_encoder(), "vae_encoder", "none that works: text to image only");
+  add_if(spec.vae.is_tiny, "tiny_vae", "yes: the VAE is TAESD");
+  add_if(spec.safety_checker.has_value(), "safety_checker", "yes: --no-safety-checker turns it off");
+  add_if(spec.lacks_safety_checker, "safety_checker", "named, but its weights are missing");
   return details;
 }
 
