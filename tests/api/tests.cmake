@@ -1,1 +1,1 @@
-target_link_libraries(test_api PRIVATE test_pictures)
+target_link_libraries(test_api PRIVATE test_pictures test_seeded)
