@@ -18,7 +18,7 @@ namespace sfumato::package {
 inline constexpr const char* kManifestName = "sfumato-package.json";
 inline constexpr const char* kRunnerName = "sfumato-run";
 /// Raise it when an earlier release would misread a new package. Every later release reads every earlier format.
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 struct StoredFile {
   /// Within the package's folder.

@@ -128,7 +128,9 @@ checkpoint::Checkpoint Package::model(const checkpoint::Overrides& overrides) co
   }
 
   auto views = std::make_shared<checkpoint::TensorViews>();
-  for (auto& [name, tensor] : tensors_of(*this)) views->add(name, {std::move(tensor), name});
+  for (auto& [name, tensor] : tensors_of(*this)) {
+    if (spec.safety_checker || !name.starts_with("safety_checker.")) views->add(name, {std::move(tensor), name});
+  }
   checkpoint::Checkpoint model{std::move(spec), std::move(views)};
   if (!model.spec.vae.has_encoder()) {
     model.encoder_problem = fmt::format(

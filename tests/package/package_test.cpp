@@ -51,8 +51,8 @@ class Packages : public User {
   std::vector<uint8_t> pixels(const char* name = "out.png") const {
     return image::read_png(*os::open_file(here / name), image::Pixels::Read).rgb;
   }
-  double nearness_to_fox() const {
-    const std::string fox = here.read(kStored / "format-1.rgb");
+  double nearness_to_fox(const char* name = "format-1.rgb") const {
+    const std::string fox = here.read(kStored / name);
     return psnr(pixels(), {fox.begin(), fox.end()});
   }
 
@@ -91,6 +91,23 @@ TEST_F(Packages, FromEveryFormatStillOpen) {
   if (os::x86_level() == 0) GTEST_SKIP() << "the stored package's own kernels are for x86-64";
   succeed(kFox + Words{"-m", kStored / "format-1"});
   EXPECT_GE(nearness_to_fox(), 50);
+}
+
+TEST_F(Packages, OfFormat2HoldAnEncoderAndHowTheModelIsSampled) {
+  const std::string stored = kStored / "format-2";
+  EXPECT_THAT(ask(command({"inspect", stored})),
+              testing::IsSupersetOf(formats::Settings{{"version", "2"}, {"prediction", "v"}, {"preset", "lcm"}}));
+  build_tiny();
+  succeed(kFox + Words{"-m", "tiny", "-o", "fox.png"});
+  const Words redraw = kFox + Words{"--init-image", "fox.png", "--steps", "4", "--cfg-scale", "2.5"};
+  refused(runner("tiny", redraw), kInput, "tiny has no VAE encoder, which drawing over a picture needs");
+
+  succeed({"build", "-m", stored, "-o", "again"});
+  EXPECT_EQ(ask(runner("again", redraw))["kernels_compiled"], "0");
+  EXPECT_GE(nearness_to_fox("format-2.rgb"), 50);
+  if (os::x86_level() == 0) GTEST_SKIP() << "the stored package's own kernels are for x86-64";
+  succeed(redraw + Words{"-m", stored});
+  EXPECT_GE(nearness_to_fox("format-2.rgb"), 50);
 }
 
 TEST_F(Packages, DrawAnyRequestAsTheModelDoesWithoutCompiling) {
@@ -240,7 +257,7 @@ TEST_F(Packages, ThatAreDamagedOrNewerAreRefused) {
   with(manifest, cut, "sfumato-package.json is not valid JSON");
   with(manifest, [](std::string& text) { text = "[]"; }, "is damaged");
   with(manifest, replacing("\"width\": 8", "\"width\": 9"), "sfumato-package.json does not match its checksum");
-  with(manifest, replacing("\"version\": 1", "\"version\": 2"), "in package format 2), and this one cannot read it");
+  with(manifest, replacing("\"version\": 2", "\"version\": 3"), "in package format 3), and this one cannot read it");
 
   // As a text editor or Git on Windows would leave it.
   std::string saved = "\xEF\xBB\xBF";
@@ -259,6 +276,7 @@ TEST_F(Packages, TakeOnlyTheFlagsThatSuitThem) {
   refused(command(draw + Words{"--precision", "f16"}), kInput, "a package built with --precision f32");
   refused(command(draw + Words{"--target", "vulkan"}), kInput, "a package built with --target cpu:");
   refused(command(draw + Words{"--vae", model()}), kInput, "--package tiny");
+  refused(command(draw + Words{"--unet", model()}), kInput, "--unet cannot replace the UNet inside tiny");
   refused(command(draw + Words{"--package", "."}), kInput, ". is not a package");
   EXPECT_EQ(ask(command(draw + Words{"--target", "cpu", "--prediction", "eps"}))["prediction"], "eps");
 }
@@ -313,6 +331,20 @@ TEST_F(Packages, ForAGpuNeedNoneToBeBuiltAndNoCompilerToBeTested) {
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, HasSubstr("Testing "));
   EXPECT_GE(nearness_to_fox(), 35);
+}
+
+TEST(Manifest, HoldsWhatSetsAVariantApart) {
+  package::Manifest manifest{.kernel_file = {"kernels"}};
+  manifest.model.unet.takes_aesthetic_score = true;
+  manifest.model.preset.value = checkpoint::Preset::Lightning;
+  manifest.model.preset_steps = 8;
+  const checkpoint::ModelSpec read = package::read_manifest(write_manifest(manifest), "").model;
+  EXPECT_THAT(std::tuple(read.unet.takes_aesthetic_score, read.preset.value, read.preset_steps),
+              testing::FieldsAre(true, checkpoint::Preset::Lightning, 8));
+
+  // A package from before there were encoders still serves the checkpoints that it did.
+  manifest.model.vae.down = {{128}};
+  EXPECT_EQ(package::differing_component(read, manifest.model), std::nullopt);
 }
 
 TEST(Manifest, HoldsEveryFieldOfATarget) {
