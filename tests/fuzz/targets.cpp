@@ -8,9 +8,9 @@
 
 namespace sfumato::fuzz {
 
-bool accepts(const Target& target, std::string_view input) {
+bool accepts(const std::function<void()>& reading) {
   try {
-    target.parse(input);
+    reading();
     return true;
   } catch (const Error& error) {
     if (error.fault() != Fault::Input) throw;

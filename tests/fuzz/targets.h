@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,8 +23,11 @@ extern const Target parameters;
 extern const Target records;
 extern const Target manifest;
 
-/// Whether the target took the input. Any failure but a refusal is a finding, and is thrown on.
-bool accepts(const Target& target, std::string_view input);
+/// Whether `reading` took its input. Any failure but a refusal is a finding, and is thrown on.
+bool accepts(const std::function<void()>& reading);
+inline bool accepts(const Target& target, std::string_view input) {
+  return accepts([&] { target.parse(input); });
+}
 
 /// The contents of the files in a folder below tests/ whose names end so.
 std::vector<std::string> fixtures(std::string_view folder, std::string_view ending = "");

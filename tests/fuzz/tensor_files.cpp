@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "checkpoint/embedding.h"
 #include "formats/safetensors.h"
 #include "formats/tensor_file.h"
 #include "fuzz/targets.h"
@@ -26,8 +27,9 @@ class Input final : public ByteSource {
   std::span<const std::byte> bytes_;
 };
 
-/// A tensor's first and last bytes are the nearest and furthest in its file, whatever its strides.
-void read_both_ends(const formats::Archive& archive) {
+void use(const formats::Archive& archive) {
+  accepts([&] { checkpoint::read_embedding(archive); });
+  // A tensor's first and last bytes are the nearest and furthest in its file, whatever its strides.
   std::array<std::byte, 101> piece{};
   for (const auto& [name, tensor] : archive.tensors) {
     const uint64_t bytes = formats::byte_count(tensor.info);
@@ -39,16 +41,14 @@ void read_both_ends(const formats::Archive& archive) {
 
 }  // namespace
 
-const Target safetensors{
-    [](std::string_view input) { read_both_ends(formats::read_safetensors(std::make_shared<Input>(input))); },
-    [] {
-      std::vector<std::string> seeds = fixtures("oracle/pickles", ".safetensors");
-      seeds.push_back(formats::safetensors_header({}, {{"modelspec.title", "a\n\"b\""}}));
-      return seeds;
-    }};
+const Target safetensors{[](std::string_view input) { use(formats::read_safetensors(std::make_shared<Input>(input))); },
+                         [] {
+                           std::vector<std::string> seeds = fixtures("oracle/pickles", ".safetensors");
+                           seeds.push_back(formats::safetensors_header({}, {{"modelspec.title", "a\n\"b\""}}));
+                           return seeds;
+                         }};
 
-const Target pickle{
-    [](std::string_view input) { read_both_ends(formats::read_tensor_file(std::make_shared<Input>(input))); },
-    [] { return fixtures("oracle/pickles", ".pt"); }};
+const Target pickle{[](std::string_view input) { use(formats::read_tensor_file(std::make_shared<Input>(input))); },
+                    [] { return fixtures("oracle/pickles", ".pt"); }};
 
 }  // namespace sfumato::fuzz

@@ -39,8 +39,8 @@ function(add_fuzzer name)
   set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 86400)
 endfunction()
 
-add_fuzzer(safetensors tests/fuzz/tensor_files.cpp)
-add_fuzzer(pickle tests/fuzz/tensor_files.cpp)
+add_fuzzer(safetensors tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
+add_fuzzer(pickle tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
 add_fuzzer(prompt tests/fuzz/prompt.cpp src/text/prompt.cpp src/text/editing.cpp src/text/emphasis.cpp
            src/text/syntax.cpp src/adapters/tags.cpp src/unicode/database.cpp)
 add_fuzzer(parameters tests/fuzz/parameters.cpp src/pipeline/record_reading.cpp src/pipeline/names.cpp

@@ -1,11 +1,11 @@
 /** The core's messages name the command line's flags. Here is what a page has in their place, if anything. */
 const REWORDINGS: readonly (readonly [RegExp, string])[] = [
-  [/, or another --device| \(which --vae can replace\)| or a diffusers folder/g, ""],
+  [/, or another --device| \(which --vae can replace\)|,? or a diffusers folder/g, ""],
   [/ If it works in other tools, `sfumato verify`[^.]*\./g, " If it works in other tools, try compatibility mode."],
   [/Give (one|another) with --vae/g, "Use a checkpoint that has a Stable Diffusion VAE in it"],
   [/Leave out --weights f16, and on a GPU add --precision f32; if this remains, the model is damaged/g, "Use another"],
   [/--weights f16/g, "a smaller model"],
-  [/Give a \.safetensors file/g, "Choose a .safetensors file"],
+  [/Give a \.safetensors/g, "Choose a .safetensors"],
   [/free some memory/g, "allow more GPU memory"],
   [/--cfg-scale/g, "guidance"],
   [/--(negative-)?prompt/g, "the $1prompt"],
