@@ -4,6 +4,7 @@
 #include <array>
 
 #include "checkpoint/controlnet.h"
+#include "checkpoint/embedding.h"
 #include "checkpoint/reading.h"
 #include "checkpoint/upscaler.h"
 
@@ -98,6 +99,7 @@ void add_details(const Reading& reading, Description& description) {
   if (reading.spec) description.details = details_of(*reading.spec);
   if (description.kind == Kind::ControlNet) describe_controlnet(reading.sources, description);
   if (description.kind == Kind::Upscaler) description.details = upscaler_details(reading.sources.main);
+  if (description.kind == Kind::Embedding) description.details = details_of_embedding(*reading.sources.main);
 }
 
 }  // namespace

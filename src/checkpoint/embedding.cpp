@@ -5,16 +5,12 @@
 
 #include "base/error.h"
 #include "checkpoint/family.h"
+#include "checkpoint/recognition.h"
 
 namespace sfumato::checkpoint {
 namespace {
 
 using Entry = formats::StoredTensors::value_type;
-
-[[noreturn]] void refuse(const formats::Archive& archive, std::string_view cause) {
-  fail(Fault::Input, "{} is not a textual inversion embedding: {}. `sfumato inspect` says what it is.", archive.name,
-       cause);
-}
 
 /// In the encoders' order. A file may also hold a token's id, or an optimizer's state.
 std::vector<const Entry*> find_matrices(const formats::Archive& archive, const std::string& prefix) {
@@ -31,20 +27,39 @@ std::vector<const Entry*> find_matrices(const formats::Archive& archive, const s
   if (small.size() == 1 && large.size() == 1) return {small.front(), large.front()};
 
   std::vector<const Entry*> found = floats_under(prefix + "string_to_param");
-  if (found.empty()) found = floats_under(prefix);
-  if (found.size() != 1) refuse(archive, fmt::format("it has {} tensors where there should be one", found.size()));
-  return found;
+  return found.empty() ? floats_under(prefix) : found;
+}
+
+int64_t vectors_in(const Entry* entry) {
+  const Dims& dims = entry->second.info.dims;
+  return dims.size() == 2 ? dims.front() : 1;
+}
+
+/// Why they make no embedding, to follow "it". Empty if they do.
+std::string find_problem(const std::vector<const Entry*>& entries) {
+  const bool is_pair =
+      entries.size() == 2 && entries.front()->first.ends_with("clip_l") && entries.back()->first.ends_with("clip_g");
+  if (entries.size() != 1 && !is_pair) return fmt::format("has {} tensors where there should be one", entries.size());
+  for (const Entry* entry : entries) {
+    const Dims& dims = entry->second.info.dims;
+    if (dims.empty() || dims.size() > 2 || std::ranges::count(dims, 0) > 0 || dims.back() > kMaxEmbeddingWidth) {
+      return "has a tensor that is not a list of vectors";
+    }
+  }
+  const int64_t vectors = vectors_in(entries.front());
+  if (vectors != vectors_in(entries.back())) return "has a clip_l and a clip_g that differ in length";
+  if (vectors <= kMaxEmbeddingVectors) return "";
+  return fmt::format("has {} vectors, and a text encoder reads only {} at once", vectors, kMaxEmbeddingVectors);
+}
+
+/// diffusers names the tensor after it, and others always alike.
+std::string word_of(std::string_view name) {
+  const bool is_conventional = name == "emb_params" || name.starts_with("string_to_param") || name.starts_with("clip_");
+  return std::string(is_conventional ? "" : name);
 }
 
 Embedding::Matrix read_matrix(const formats::Archive& archive, const formats::StoredTensor& tensor) {
   const Dims& dims = tensor.info.dims;
-  if (dims.empty() || dims.size() > 2 || std::ranges::count(dims, 0) > 0 || dims.back() > kMaxEmbeddingWidth) {
-    refuse(archive, "its tensor is not a list of vectors");
-  }
-  if (dims.size() == 2 && dims.front() > kMaxEmbeddingVectors) {
-    fail(Fault::Input, "{} has {} vectors, but a text encoder reads only {} at once. Use another embedding.",
-         archive.name, dims.front(), kMaxEmbeddingVectors);
-  }
   Embedding::Matrix matrix{dims.back(), std::vector<float>(element_count(dims))};
   std::vector<std::byte> stored(formats::byte_count(tensor.info));
   tensor.file->read(tensor.offset, stored);
@@ -91,17 +106,26 @@ bool Embedding::absorb(const Embedding& other) {
 
 Embedding read_embedding(const formats::Archive& archive, std::string_view prefix) {
   const std::vector<const Entry*> entries = find_matrices(archive, std::string(prefix));
-  Embedding embedding{.source = archive.name};
-  for (const Entry* entry : entries) {
-    const Embedding::Matrix& matrix = embedding.matrices.emplace_back(read_matrix(archive, entry->second));
-    const int64_t vectors = std::ssize(matrix.values) / matrix.width;
-    if (entry != entries.front() && vectors != embedding.vectors) refuse(archive, "clip_l and clip_g differ in length");
-    embedding.vectors = vectors;
+  if (const std::string problem = find_problem(entries); !problem.empty()) {
+    const Fragment& other = recognize(archive.tensors);
+    if (prefix.empty() && other.kind != Kind::Embedding && !other.flag.empty()) {
+      fail(Fault::Input, "{} is {}, not a textual inversion embedding. Give it to {}.", archive.name, other.title,
+           other.flag);
+    }
+    fail(Fault::Input, "{} cannot be used as a textual inversion embedding: it {}. Use another.", archive.name,
+         problem);
   }
-  const std::string name = entries.front()->first.substr(prefix.size());
-  const bool is_conventional = name == "emb_params" || name.starts_with("string_to_param") || name.starts_with("clip_");
-  if (!is_conventional) embedding.word = name;
+  Embedding embedding{archive.name, word_of(entries.front()->first.substr(prefix.size())), vectors_in(entries.front())};
+  for (const Entry* entry : entries) embedding.matrices.push_back(read_matrix(archive, entry->second));
   return embedding;
+}
+
+std::vector<Detail> details_of_embedding(const formats::Archive& archive) {
+  const std::vector<const Entry*> entries = find_matrices(archive, "");
+  if (const std::string problem = find_problem(entries); !problem.empty()) return {{"cannot_embed", "it " + problem}};
+  std::vector<Detail> details{{"vectors", std::to_string(vectors_in(entries.front()))}};
+  if (const std::string word = word_of(entries.front()->first); !word.empty()) details.push_back({"word", word});
+  return details;
 }
 
 }  // namespace sfumato::checkpoint

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "checkpoint/model_spec.h"
+#include "checkpoint/description.h"
 #include "formats/archive.h"
 
 namespace sfumato::checkpoint {
@@ -42,5 +42,8 @@ struct Embedding {
 /// Reads the tensors whose names start with `prefix`, as AUTOMATIC1111, ComfyUI or diffusers saved them. Fails if they
 /// are anything else.
 Embedding read_embedding(const formats::Archive& archive, std::string_view prefix = "");
+
+/// What `inspect` says of one, from its header.
+std::vector<Detail> details_of_embedding(const formats::Archive& archive);
 
 }  // namespace sfumato::checkpoint

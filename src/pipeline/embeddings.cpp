@@ -1,8 +1,9 @@
 #include "pipeline/embeddings.h"
 
 #include <algorithm>
-#include <array>
 
+#include "adapters/adapter.h"
+#include "adapters/folder.h"
 #include "base/ascii.h"
 #include "base/error.h"
 #include "checkpoint/listing.h"
@@ -16,14 +17,12 @@ using checkpoint::Embedding;
 using checkpoint::Files;
 
 constexpr std::string_view kEndsOfName = ", \t\n\r";
-constexpr std::string_view kBundled = "bundle_emb.";
-constexpr std::array<std::string_view, 4> kEndings{".safetensors", ".pt", ".bin", ".ckpt"};
 
 std::string_view without_ending(std::string_view path) { return path.substr(0, path.rfind('.')); }
 
 bool has_known_ending(const std::string& path) {
   const std::string lower = ascii_lower(path);
-  return std::ranges::any_of(kEndings, [&](std::string_view ending) { return lower.ends_with(ending); });
+  return std::ranges::any_of(adapters::kEndings, [&](std::string_view ending) { return lower.ends_with(ending); });
 }
 
 }  // namespace
@@ -45,7 +44,7 @@ void Embeddings::add_file(const std::string& path) {
   for (const std::unique_ptr<Entry>& entry : entries_) {
     if (entry->embedding->absorb(embedding)) return;
   }
-  Entry& entry = *entries_.emplace_back(std::make_unique<Entry>(Entry{path, std::move(embedding)}));
+  Entry& entry = add({.path = path, .embedding = std::move(embedding)});
   const std::string_view file_name = checkpoint::base_name(path);
   const std::string& word = entry.embedding->word;
   for (const std::string_view name : {file_name, without_ending(file_name), std::string_view(word)}) {
@@ -61,7 +60,7 @@ void Embeddings::add_folder(const std::string& folder) {
   }
   for (const std::string& path : checkpoint::files_under(*files_, folder)) {
     if (!has_known_ending(path)) continue;
-    Entry& entry = *entries_.emplace_back(std::make_unique<Entry>(Entry{fmt::format("{}/{}", folder, path)}));
+    Entry& entry = add({.path = fmt::format("{}/{}", folder, path)});
     for (const std::string_view name : {checkpoint::base_name(path), std::string_view(path)}) {
       add_name(name, entry);
       add_name(without_ending(name), entry);
@@ -70,15 +69,18 @@ void Embeddings::add_folder(const std::string& folder) {
 }
 
 void Embeddings::add_bundled(const formats::Archive& lora) {
+  const size_t start = adapters::kEmbeddingPrefix.size();
   std::string prefix;
-  for (auto at = lora.tensors.lower_bound(kBundled); at != lora.tensors.end() && at->first.starts_with(kBundled);
-       ++at) {
-    const size_t dot = at->first.find('.', kBundled.size());
-    if (dot == std::string::npos || at->first.substr(0, dot + 1) == prefix) continue;
-    prefix = at->first.substr(0, dot + 1);
-    entries_.push_back(std::make_unique<Entry>(Entry{lora.name, checkpoint::read_embedding(lora, prefix)}));
-    add_name(without_ending(prefix).substr(kBundled.size()), *entries_.back());
+  for (const auto& [name, tensor] : lora.tensors) {
+    const size_t dot = name.starts_with(adapters::kEmbeddingPrefix) ? name.find('.', start) : std::string::npos;
+    if (dot == std::string::npos || name.compare(0, dot + 1, prefix) == 0) continue;
+    prefix = name.substr(0, dot + 1);
+    add_name(name.substr(start, dot - start), add({.lora = &lora, .prefix = prefix}));
   }
+}
+
+Embeddings::Entry& Embeddings::add(Entry entry) {
+  return *entries_.emplace_back(std::make_unique<Entry>(std::move(entry)));
 }
 
 void Embeddings::add_name(std::string_view name, Entry& entry) {
@@ -125,7 +127,9 @@ std::vector<Embeddings::Mention> Embeddings::find_mentions(const std::string& te
 const Embedding& Embeddings::open(const std::string& name, const checkpoint::ModelSpec& model) {
   const std::vector<Entry*>& namesakes = by_name_.at(name);
   for (Entry* entry : namesakes) {
-    if (!entry->embedding) entry->embedding = read(entry->path);
+    if (!entry->embedding) {
+      entry->embedding = entry->lora ? checkpoint::read_embedding(*entry->lora, entry->prefix) : read(entry->path);
+    }
     if (!entry->embedding->matrices_for(model).empty()) return *entry->embedding;
   }
   return *namesakes.back()->embedding;

@@ -27,7 +27,7 @@ class Embeddings {
   /// Reads the request's files and lists its folder. `files` may be null if it has neither, and must outlive this.
   Embeddings(const checkpoint::Files* files, const Request& request);
 
-  /// Adds those that a LoRA carries.
+  /// Adds those that a LoRA carries. It must outlive this.
   void add_bundled(const formats::Archive& lora);
 
   /// Those that the user gave one by one, each with the name to suggest.
@@ -47,15 +47,19 @@ class Embeddings {
   /// In order. The longest name wins, and it must not be part of a longer word.
   std::vector<Mention> find_mentions(const std::string& text, const text::Reader& reader, bool is_literal) const;
 
-  /// The first of that name that suits the model, or else the last. A folder's files are read only now.
+  /// The first of that name that suits the model, or else the last. All but the given ones are read only now.
   const checkpoint::Embedding& open(const std::string& name, const checkpoint::ModelSpec& model);
 
  private:
+  /// A file of its own, or the tensors of a LoRA that start with `prefix`.
   struct Entry {
     std::string path;
+    const formats::Archive* lora = nullptr;
+    std::string prefix;
     std::optional<checkpoint::Embedding> embedding;
   };
 
+  Entry& add(Entry entry);
   void add_file(const std::string& path);
   void add_folder(const std::string& folder);
   void add_name(std::string_view name, Entry& entry);
