@@ -162,6 +162,21 @@ TEST_F(Packages, DrawOverPicturesWithoutCompilingAndNameTheNetworksThatTheyLack)
   EXPECT_THAT(succeed(steered).err, HasSubstr("no kernels for --controlnet, so what it lacks is compiled"));
 }
 
+TEST_F(Packages, KeepAFoldersSafetyCheckerAndTinyVae) {
+  const fs::path folder = elsewhere / "guarded";
+  seeded::write_folder("small-sd1", folder);
+  seeded::write_folder("small-taesd", folder / "vae");
+  seeded::write_folder("small-safety-checker-strict", folder);
+  succeed({"build", "-m", folder, "-o", "guarded"});
+  EXPECT_EQ(ask(runner("guarded", generate("guarded")))["flagged.0"], "1");
+  EXPECT_FALSE(exists(here / "out.png"));
+
+  succeed({"build", "-m", folder, "-o", "open", "--no-safety-checker"});
+  refused(runner("open", generate(folder)), kInput, "was built without one");
+  ask(runner("guarded", generate("guarded") + Words{"--no-safety-checker"}));
+  EXPECT_TRUE(exists(here / "out.png"));
+}
+
 TEST_F(Packages, TheRunnerStandsAlone) {
   build_tiny();
   EXPECT_THAT(here.files(), ElementsAre("tiny/kernels.safetensors", "tiny/runner-licenses.txt",
