@@ -1,4 +1,4 @@
-// TAESD, ESRGAN and the safety checker, as their files come. The references are from tests/oracle/networks.py.
+// TAESD, ESRGAN and the safety checker, as their files come. The references are from tests/oracle/small_networks.py.
 
 #include <gmock/gmock.h>
 

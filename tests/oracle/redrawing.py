@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import torch
 from drawing import Request, argument_parser, scheduler_for
-from networks import esrgan_architecture, picture
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from safetensors.torch import load_file, save_file
 from small_models import load
+from small_networks import esrgan_architecture, picture
 
 diffusers = importlib.import_module("diffusers")
 

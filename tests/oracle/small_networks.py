@@ -81,7 +81,7 @@ def safety_references(seeded: Seeded) -> Tensors:
     processor = importlib.import_module("transformers").CLIPImageProcessorPil.from_pretrained(
         folder / "feature_extractor"
     )
-    tensors = {}
+    tensors: Tensors = {}
     for name, size in (("tall", (14, 23)), ("wide", (56, 41))):
         pixels = processor([picture(*size)], return_tensors="pt").pixel_values
         embedding = checker.visual_projection(checker.vision_model(pixels)[1])
@@ -109,7 +109,7 @@ def main() -> None:
             return Path(scratch) / name
 
         tensors = tiny_vae_references(seeded, options.data) | upscaler_references(seeded) | safety_references(seeded)
-    path = Path(__file__).resolve().with_suffix(".safetensors")
+    path = Path(__file__).resolve().with_name("networks.safetensors")
     save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, path)
 
 
