@@ -105,14 +105,8 @@ std::string weights_in(const Files& files, const std::string& path) {
   const Files::Kind kind = files.kind(path);
   if (kind == Files::Kind::Missing) fail(Fault::Input, "--lora: there is no file {}. Check the path.", path);
   if (kind == Files::Kind::File) return path;
-  for (const std::string_view ending : kEndings) {
-    for (const std::string_view stem : kLibraryStems) {
-      std::string file = fmt::format("{}{}{}{}", path, path.ends_with('/') ? "" : "/", stem, ending);
-      if (files.kind(file) == Files::Kind::File) return file;
-    }
-  }
-  fail(Fault::Input, "--lora: {} is a folder with no {}{}. Name a file in it, or give it to --lora-dir.", path,
-       kLibraryStems[0], kEndings[0]);
+  if (const std::optional<std::string> file = file_in(files, path)) return *file;
+  fail(Fault::Input, "--lora: {} is a folder, but not one LoRA's. Name a file in it, or give it to --lora-dir.", path);
 }
 
 PeftSettings read_settings(const Files& files, const std::string& path, Adapter& adapter) {

@@ -17,6 +17,7 @@
 namespace sfumato::adapters {
 namespace {
 
+using checkpoint::join;
 using formats::json_string;
 
 constexpr size_t kMaxSuggestions = 5;
@@ -69,6 +70,19 @@ std::string some_of(std::vector<std::string> files) {
 
 }  // namespace
 
+std::optional<std::string> file_in(const checkpoint::Files& files, const std::string& folder) {
+  const auto has = [&](const std::string& name) {
+    return files.kind(join(folder, name)) == checkpoint::Files::Kind::File;
+  };
+  if (has("model_index.json")) return std::nullopt;
+  for (const std::string_view ending : kEndings) {
+    for (const std::string_view stem : kLibraryStems) {
+      if (const std::string name = fmt::format("{}{}", stem, ending); has(name)) return join(folder, name);
+    }
+  }
+  return std::nullopt;
+}
+
 std::string name_of(std::string_view path) { return std::string(checkpoint::base_name(short_spelling_of(path))); }
 
 bool answers_to(std::string_view path, std::string_view name) {
@@ -90,16 +104,12 @@ Folder::Folder(const checkpoint::Files& files, std::string path) : files_(files)
   for (auto& [spelling, file] : by_spelling) adapters_.push_back(std::move(file));
 }
 
-std::string Folder::path_of(std::string_view file) const {
-  return fmt::format("{}{}{}", path_, path_.ends_with('/') ? "" : "/", file);
-}
-
 /// AUTOMATIC1111 puts this name in prompts, whatever the file is called. The header is searched and not parsed, so
 /// that a large folder is quick, and a damaged file is no obstacle to finding another.
 bool Folder::was_trained_as(const std::string& file, std::string_view name) const {
   constexpr uint64_t kMaxSearchedBytes = 4 << 20;
   if (ending_of(file) != 0) return false;
-  const auto source = files_.open(path_of(file));
+  const auto source = files_.open(join(path_, file));
   uint64_t length = 0;
   if (source->size() < sizeof length) return false;
   source->read(0, std::as_writable_bytes(std::span(&length, 1)));
@@ -122,7 +132,7 @@ std::string Folder::find(std::string_view name) const {
   for (const auto& is_meant : closest_first) {
     std::vector<std::string> found;
     std::ranges::copy_if(adapters_, std::back_inserter(found), is_meant);
-    if (found.size() == 1) return path_of(found[0]);
+    if (found.size() == 1) return join(path_, found[0]);
     if (found.empty()) continue;
     fail(Fault::Input, "--prompt: the LoRA {} could be any of {} in {}. Write one of those names instead.",
          json_string(name), some_of(found), path_);

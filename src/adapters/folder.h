@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,9 @@ namespace sfumato::adapters {
 constexpr std::array<std::string_view, 5> kEndings{".safetensors", ".pt", ".ckpt", ".pth", ".bin"};
 /// diffusers and PEFT call every adapter the same, each in a folder of its own.
 constexpr std::array<std::string_view, 2> kLibraryStems{"pytorch_lora_weights", "adapter_model"};
+
+/// The adapter in a folder that diffusers or PEFT saved. Nothing for any other path, or if the folder is a whole model.
+std::optional<std::string> file_in(const checkpoint::Files& files, const std::string& folder);
 
 /// What a prompt calls the adapter at a path.
 std::string name_of(std::string_view path);
@@ -31,7 +35,6 @@ class Folder {
   std::string find(std::string_view name) const;
 
  private:
-  std::string path_of(std::string_view file) const;
   bool was_trained_as(const std::string& file, std::string_view name) const;
   [[noreturn]] void refuse(std::string_view name) const;
 

@@ -35,6 +35,8 @@ struct Profile {
 struct Benchmark {
   Report report;
   std::optional<Profile> profile;
+  /// From a request that adds its LoRAs to the loaded model until its first step. Nothing if it has none.
+  std::optional<double> lora_switch_seconds;
 };
 
 /// Draws the request and throws the images away.

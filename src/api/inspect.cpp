@@ -4,8 +4,12 @@
 
 #include <set>
 
+#include "adapters/description.h"
+#include "adapters/family.h"
+#include "adapters/folder.h"
 #include "api/host_files.h"
 #include "api/model_files.h"
+#include "base/error.h"
 #include "formats/safetensors.h"
 #include "image/file.h"
 
@@ -24,6 +28,17 @@ std::string head_counts(const checkpoint::UNetSpec& unet) {
   return fmt::format("{}", fmt::join(counts, ", "));
 }
 
+void add_adapter(const HostFiles& files, const std::string& path, Description& description) {
+  try {
+    const adapters::Adapter adapter = adapters::open_adapter(files, path);
+    description.family = adapters::family_of(adapter);
+    description.details = adapters::details_of(adapter);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::Input) throw;
+    description.problem = error.what();
+  }
+}
+
 }  // namespace
 
 std::variant<Description, ImageDescription> inspect(const std::string& name, const Listener& listener,
@@ -38,7 +53,10 @@ std::variant<Description, ImageDescription> inspect(const std::string& name, con
                               picture.parameters, name_of(picture.format)};
     }
   }
-  return checkpoint::describe(files, path);
+  const std::string described = adapters::file_in(files, path).value_or(path);
+  Description description = checkpoint::describe(files, described);
+  if (description.kind == checkpoint::Kind::Lora) add_adapter(files, described, description);
+  return description;
 }
 
 std::optional<PackageDescription> inspect_package(const std::string& name) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "adapters/mixture.h"
 #include "pipeline/model.h"
 
 namespace sfumato::api {
@@ -58,9 +59,12 @@ Verification verify(Session& session, Request request) {
   if (request.refiner) request.refiner = {.path = request.refiner->path, .strength = 1};
 
   pipeline::Model& model = session.model();
+  std::deque<adapters::MergedTensors> merged;
   std::deque<Recorder> recorders;
   const auto observe = [&](const compiler::Compilation& compilation) {
-    return &recorders.emplace_back(compilation, *model.checkpoint.tensors, session.listener());
+    const TensorSource* weights = &model.tensors_of(model.observed);
+    if (const Deltas* deltas = model.deltas_of(model.observed)) weights = &merged.emplace_back(*weights, *deltas);
+    return &recorders.emplace_back(compilation, *weights, session.listener());
   };
 
   std::optional<GraphCheck> failed;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "checkpoint/sources.h"
 
 namespace sfumato::checkpoint {
 
@@ -12,13 +13,13 @@ std::vector<std::string> files_under(const Files& files, const std::string& fold
   for (int entries = 0; !subfolders.empty();) {
     const std::string subfolder = std::move(subfolders.back());
     subfolders.pop_back();
-    for (const std::string& name : files.list(subfolder.empty() ? folder : fmt::format("{}/{}", folder, subfolder))) {
+    for (const std::string& name : files.list(subfolder.empty() ? folder : join(folder, subfolder))) {
       if (++entries > kMaxFolderEntries) {
         fail(Fault::Input, "{} holds more than {} files. Name a smaller folder.", folder, kMaxFolderEntries);
       }
       if (name.starts_with('.')) continue;
-      std::string path = subfolder.empty() ? name : fmt::format("{}/{}", subfolder, name);
-      const Files::Kind kind = files.kind(fmt::format("{}/{}", folder, path));
+      std::string path = join(subfolder, name);
+      const Files::Kind kind = files.kind(join(folder, path));
       if (kind == Files::Kind::File) {
         found.push_back(std::move(path));
       } else if (kind == Files::Kind::Folder && std::ranges::count(path, '/') < kMaxFolderDepth) {

@@ -18,10 +18,6 @@ using ArchivePtr = std::shared_ptr<const Archive>;
 constexpr std::string_view kSeparators = "/\\";
 constexpr std::array kWeightStems{"diffusion_pytorch_model", "model"};
 
-std::string join(std::string_view folder, std::string_view name) {
-  return fmt::format("{}{}{}", folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
-}
-
 bool is_file(const Files& files, const std::string& path) { return files.kind(path) == Files::Kind::File; }
 
 Config read_config(const Files& files, const std::string& path) {
@@ -216,6 +212,10 @@ Part find_text_encoder_source(const Files& files, const std::string& path, int i
 }
 
 }  // namespace
+
+std::string join(std::string_view folder, std::string_view name) {
+  return fmt::format("{}{}{}", folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
+}
 
 std::string_view base_name(std::string_view path) {
   path = path.substr(0, path.find_last_not_of(kSeparators) + 1);

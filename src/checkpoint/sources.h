@@ -68,6 +68,8 @@ Part find_vae_source(const Files& files, const std::string& path);
 /// The weights in one component's folder, under whichever name diffusers or transformers saved them. Null if none.
 std::shared_ptr<const formats::Archive> read_weights(const Files& files, const std::string& folder);
 
+/// The path of a name in a folder.
+std::string join(std::string_view folder, std::string_view name);
 /// What follows the last separator of either kind, ignoring any at the end.
 std::string_view base_name(std::string_view path);
 

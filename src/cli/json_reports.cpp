@@ -216,6 +216,7 @@ std::string as_json(const api::DeviceList& devices) {
 
 std::string as_json(const api::Benchmark& benchmark) {
   Json json = json_of(benchmark.report);
+  if (benchmark.lora_switch_seconds) json["seconds"]["lora_switch"] = *benchmark.lora_switch_seconds;
   if (benchmark.profile) json["profile"] = json_of(*benchmark.profile);
   return print(json);
 }

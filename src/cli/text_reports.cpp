@@ -178,6 +178,7 @@ std::string as_text(const api::Benchmark& benchmark) {
   fields.add("decode", "{:.3f} s", seconds.decode);
   fields.add("total", "{:.3f} s", seconds.total);
   fields.add("peak memory", "{}", format_bytes(report.peak_memory_bytes));
+  if (benchmark.lora_switch_seconds) fields.add("LoRA switch", "{:.3f} s", *benchmark.lora_switch_seconds);
   if (!benchmark.profile) return fields.text();
 
   const double peak = benchmark.profile->peak_flops_per_second;

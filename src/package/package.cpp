@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "checkpoint/family.h"
+#include "checkpoint/sources.h"
 #include "checkpoint/tensor_views.h"
 #include "formats/safetensors.h"
 #include "package/checksum.h"
@@ -14,12 +15,9 @@ namespace sfumato::package {
 namespace {
 
 using checkpoint::Files;
+using checkpoint::join;
 
 constexpr uint64_t kMaxManifestBytes = uint64_t{1} << 20;
-
-std::string join(const std::string& folder, std::string_view name) {
-  return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
-}
 
 class Joined final : public ByteSource {
  public:

@@ -92,6 +92,8 @@ struct Model {
   std::array<std::shared_ptr<const TensorSource>, kComponentCount> attached;
   /// Null until first needed, and after eviction. Each lacks the weights that are streamed.
   std::array<std::unique_ptr<weights::Store>, kComponentCount> weights;
+  /// Whose program an Observe was last asked about.
+  Component observed = kDenoiser;
   /// Where results come back to. It is here so that a download under way outlives a cancelled Generation.
   std::vector<float> downloaded;
 };

@@ -25,6 +25,7 @@ uint64_t Stage::working_bytes() const {
 
 Runner::Runner(Model& model, const Stage& stage, const Observe& observe)
     : Runner(model, stage, model.weights[stage.component]->find(stage.program().weights)) {
+  model.observed = stage.component;
   if (observe) executor_.observe(observe(stage.compilation));
 }
 

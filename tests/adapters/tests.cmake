@@ -1,1 +1,1 @@
-target_link_libraries(test_adapters PRIVATE test_seeded)
+target_link_libraries(test_adapters PRIVATE test_seeded test_pictures)
