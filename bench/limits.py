@@ -25,11 +25,17 @@ def check_sd15(program: Path, work: Path, cache: Path) -> list[bool]:
     warm = sfumato.bench(program, cache, sfumato.seeded_model(program, work, "sd15"), 512, 1, THREADS)["seconds"]
     starting = time.perf_counter() - start - warm["step"] - warm["decode"]
     other = sfumato.bench(program, cache, sfumato.seeded_model(program, work, "sd15", seed=1), 512, 1, THREADS)
+    lora = sfumato.seeded_model(program, work, "sd15", lora=True)
+    adapted = sfumato.bench(
+        program, cache, sfumato.seeded_model(program, work, "sd15"), 512, 1, THREADS, "--lora", lora
+    )
     return [
         within("SD 1.5, seconds for a cold compile", cold["seconds"]["compile"], 8),
         within("SD 1.5, seconds from a warm start to the first step", starting, 3),
         within("SD 1.5 at 512x512, GiB resident", cold["peak_memory_bytes"] / GIBIBYTE, 2.5),
         within("SD 1.5 with other weights, kernels compiled", other["kernels_compiled"], 0),
+        within("SD 1.5 with a LoRA, kernels compiled", adapted["kernels_compiled"], 0),
+        within("SD 1.5, seconds to switch to a LoRA of rank 32", adapted["seconds"]["lora_switch"], 3),
     ]
 
 

@@ -12,13 +12,14 @@ from bench.environment import ROOT
 DEFAULT_PROGRAM = ROOT / "build" / "bin" / "sfumato"
 
 
-def seeded_model(program: Path, work: Path, name: str, seed: int = 0) -> Path:
-    """A full-size fp16 checkpoint in `work`, made by the generator beside `program` unless it is there already."""
-    path = work / f"{name}{f'-seed{seed}' if seed else ''}.safetensors"
+def seeded_model(program: Path, work: Path, name: str, seed: int = 0, lora: bool = False) -> Path:
+    """A full-size fp16 checkpoint or its LoRA in `work`, made by the generator beside `program` unless it is there."""
+    path = work / f"{name}{'-lora' if lora else ''}{f'-seed{seed}' if seed else ''}.safetensors"
     if not path.exists():
         work.mkdir(parents=True, exist_ok=True)
         generator = program.with_name("seeded_model")
-        subprocess.run([generator, name, path, "--seed", str(seed)], check=True, stdout=sys.stderr)
+        flags = ["--seed", str(seed), *(["--lora", "kohya"] if lora else [])]
+        subprocess.run([generator, name, path, *flags], check=True, stdout=sys.stderr)
     return path
 
 

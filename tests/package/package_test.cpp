@@ -113,8 +113,11 @@ TEST_F(Packages, OfFormat2HoldAnEncoderAndHowTheModelIsSampled) {
 TEST_F(Packages, DrawAnyRequestAsTheModelDoesWithoutCompiling) {
   for (const char* name : {"small-sd2-v", "small-sdxl"}) {
     succeed({"build", "-m", model(name), "-o", name});
+    const std::string lora = elsewhere / "lora.safetensors";
+    seeded::write(seeded::lora(name, "locon-original"), lora);
     for (const Words& flags : {Words{"-W", "1", "-H", "1"},
                                {"-W", "8", "-H", "41", "--cfg-scale", "1", "--clip-skip", "3"},
+                               {"-W", "8", "-H", "8", "--lora", lora},
                                {"-W", "75", "-H", "8", "--count", "3", "--batch-size", "2", "--threads", "3"}}) {
       const char* last = std::ranges::count(flags, "--count") > 0 ? "out-3.png" : "out.png";
       succeed(generate(model(name)) + flags);
