@@ -77,7 +77,9 @@ class ModuleReader {
   }
 
   const Tensor* take_scalar(Role role) {
-    return has(role) && element_count(roles_.at(role)->second.info.dims) == 1 ? take(role) : nullptr;
+    if (!has(role)) return nullptr;
+    const TensorInfo& info = roles_.at(role)->second.info;
+    return formats::byte_count(info) == size_of(info.dtype) ? take(role) : nullptr;
   }
 
   static float value_of(const Tensor& scalar) {

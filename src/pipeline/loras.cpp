@@ -52,7 +52,8 @@ void add_tags(const std::vector<Tag>& tags, const Request& request, const Model&
       return adapters::answers_to(wish.path, tag.name) || wish.tag.name == tag.name;
     };
     const auto is_alike = [&](const Wish& wish) {
-      return is_named(wish) && wish.tag.unet_scale == tag.unet_scale && wish.tag.text_scale == tag.text_scale;
+      return !wish.in_prompt && is_named(wish) && wish.tag.unet_scale == tag.unet_scale &&
+             wish.tag.text_scale == tag.text_scale;
     };
     if (const auto same = std::ranges::find_if(listed, is_alike); same != listed.end()) {
       *same = {tag, same->path, true};

@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t kPieceBytes = 256 << 10;
 /// What each worker loads before the host gets control back.
 constexpr uint64_t kTurnBytes = 16 << 20;
+/// The weights whose deltas are held at once, however many workers there are.
+constexpr uint64_t kChangedTurnBytes = 32 << 20;
 
 }  // namespace
 
@@ -25,26 +27,28 @@ void Loader::queue(const WeightRecipe& recipe, runtime::BufferView to) {
 bool Loader::advance() {
   if (pending_.empty()) return true;
   size_t pieces = 0;
-  uint64_t bytes = 0;
-  while (pieces < pending_.size() && bytes < kTurnBytes * workers_.count()) bytes += pending_[pieces++].to.size;
-  if (deltas_ != nullptr) load_deltas(pieces);
+  for (uint64_t bytes = 0; pieces < pending_.size() && bytes < kTurnBytes * workers_.count(); ++pieces) {
+    bytes += pending_[pieces].to.size;
+  }
+  if (deltas_ != nullptr) pieces = load_deltas(pieces);
   packers_.resize(workers_.count());
   workers_.for_each(static_cast<int64_t>(pieces), [&](int64_t index, int worker) {
     const Piece& piece = pending_[index];
     device_.upload(packers_[worker].pack(source_, *piece.recipe, piece.first_row, piece.rows, loaded_deltas_),
                    piece.to);
   });
-  pending_.erase(pending_.begin(), pending_.begin() + pieces);
-  loaded_bytes_ += bytes;
+  for (; pieces > 0; --pieces, pending_.pop_front()) loaded_bytes_ += pending_.front().to.size;
   return pending_.empty();
 }
 
-void Loader::load_deltas(size_t pieces) {
+size_t Loader::load_deltas(size_t pieces) {
   LoadedDeltas needed;
-  for (size_t index = 0; index < pieces; ++index) {
-    const Piece& piece = pending_[index];
+  size_t covered = 0;
+  for (uint64_t changed_bytes = 0; covered < pieces && changed_bytes < kChangedTurnBytes; ++covered) {
+    const Piece& piece = pending_[covered];
     for (const Share& share : shares_of(source_, *piece.recipe, piece.first_row, piece.rows)) {
       if (deltas_->revision(*share.tensor) == 0) continue;
+      changed_bytes += piece.to.size / piece.rows * share.rows;
       needed.insert(loaded_deltas_.extract(*share.tensor));
       needed.try_emplace(*share.tensor);
     }
@@ -55,9 +59,10 @@ void Loader::load_deltas(size_t pieces) {
   for (auto& entry : loaded_deltas_) {
     if (!entry.second) missing.push_back(&entry);
   }
-  if (missing.empty()) return;
+  if (missing.empty()) return covered;
   workers_.for_each(std::ssize(missing),
                     [&](int64_t index, int) { missing[index]->second = deltas_->load(missing[index]->first); });
+  return covered;
 }
 
 void Loader::rest() {

@@ -39,8 +39,9 @@ class Loader {
     runtime::BufferView to;
   };
 
-  /// Holds just the deltas that the next `pieces` need, so that no adapter is ever in memory as a whole.
-  void load_deltas(size_t pieces);
+  /// Holds just the deltas that the next `pieces` need, so that no adapter is ever in memory as a whole. Returns how
+  /// many of them it has provided for.
+  size_t load_deltas(size_t pieces);
 
   runtime::Device& device_;
   const TensorSource& source_;

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include <atomic>
+#include <cmath>
 #include <set>
 
 #include "adapters/match.h"
@@ -169,24 +169,27 @@ TEST_F(Switching, CompilesNothingAndLeavesNoTrace) {
 }
 
 TEST_F(Switching, ThatFailsOrIsCancelledLeavesNothingHalfMerged) {
-  std::atomic<int> patience = 1 << 30;
+  // It is asked before each piece of a weight is loaded.
+  bool is_loading = false;
+  int asked = 0;
+  int patience = -1;
   picture_.options.device.threads = 1;
-  api::Listener impatient{.cancelled = [&] { return --patience < 0; }};
-  bool cancels = false;
-  // The text encoder is switched first. This stops some way into the UNet.
-  impatient.progress = [&](const api::Progress& progress) {
-    if (progress.phase == api::Phase::Load && std::exchange(cancels, false)) patience = 150;
-  };
-  api::Session session(picture_.options, impatient);
+  api::Session session(
+      picture_.options,
+      {.progress = [&](const api::Progress& progress) { is_loading = progress.phase == api::Phase::Load; },
+       .cancelled = [&] { return is_loading && asked++ == patience; }});
   const Pixels plain = draw(session, {});
   const std::string kohya = lora("kohya");
+  asked = 0;
   const Pixels merged = draw(session, {{kohya}});
+  const int nearly_all = asked - 20;
 
   for (const bool comes_back : {true, false}) {
     draw(session, {});
-    cancels = true;
+    asked = 0;
+    patience = nearly_all;
     EXPECT_THAT([&] { draw(session, {{kohya}}); }, Fails(Fault::Interrupted, ""));
-    patience = 1 << 30;
+    patience = -1;
     EXPECT_TRUE(comes_back ? draw(session, {{kohya}}) == merged : draw(session, {}) == plain);
   }
 
@@ -207,7 +210,7 @@ TEST_F(Switching, StreamedWeightsHaveTheSameBits) {
   picture_.options.max_memory = uint64_t{192 + 7} << 20;
   api::Session tight(picture_.options, listener());
   EXPECT_TRUE(draw(tight, loras) == draw(roomy, loras));
-  EXPECT_THAT(said_, Contains(HasSubstr("from the file")));
+  EXPECT_THAT(said_, Contains(HasSubstr("of the UNet is read as each step needs it")));
 }
 
 TEST_F(Switching, IsKnownToInspectVerifyAndBench) {

@@ -10,6 +10,7 @@
 #include "os/file.h"
 #include "os/processor.h"
 #include "package/checksum.h"
+#include "seeded_lora.h"
 #include "support/psnr.h"
 
 namespace sfumato::test {
