@@ -24,8 +24,8 @@ bool magnitudes_fit(const Update& update, const Dims& dims) {
          (axis < dims.size() && element_count(update.magnitudes->second.info.dims) == dims[axis]);
 }
 
-bool fits(const Update& update, const Dims& dims) {
-  return update.rows() == dims[0] && update.columns() == element_count(dims) / dims[0] && magnitudes_fit(update, dims);
+bool change_fits(const Update& update, const Dims& dims) {
+  return update.rows() == dims[0] && update.columns() == element_count(dims) / dims[0];
 }
 
 class Matcher {
@@ -56,12 +56,13 @@ class Matcher {
     // An inpainting model takes more channels after the latent's, so it can use its parent's adapters.
     const bool is_for_parent = target == "unet.conv_in.weight" && update.rows() == info->dims[0] &&
                                update.columns() == model_.spec.unet.out_channels * info->dims[2] * info->dims[3];
-    if (fits(update, info->dims) || (is_for_parent && update.magnitudes == nullptr)) {
+    if ((change_fits(update, info->dims) && magnitudes_fit(update, info->dims)) ||
+        (is_for_parent && update.magnitudes == nullptr)) {
       if (match_.updates.emplace(target, update).second) used_.insert(tensors.begin(), tensors.end());
     } else if (!is_for_parent && misfit_.empty()) {
       misfit_ = fmt::format("{} is for a weight of {} by {}{}, but this model's is {}", json_string(tensors[0]->first),
                             update.rows(), update.columns(),
-                            magnitudes_fit(update, info->dims) ? "" : ", with other magnitudes", to_string(info->dims));
+                            change_fits(update, info->dims) ? ", with other magnitudes" : "", to_string(info->dims));
     }
   }
 
