@@ -32,6 +32,7 @@ constexpr std::array<Product, 7> kProducts{{
     {{{1, 0}, -1, {0, 0}}, {{0, 0}, +1, {0, 1}}, {{1, 1}, 0, {1, 1}}},
 }};
 constexpr int64_t kSteps = kProducts.size();
+constexpr int64_t kLongestStretch = 64;
 
 /// The halves interleave. They are the even and odd pixels of an image, the even and odd slabs of channels, and the
 /// even and odd strips. So what a value is mixed with, and hence its rounding, depends on neither tasks nor batch.
@@ -45,6 +46,7 @@ class StrassenTemplate {
         out_(problem.root().shape),
         depth_(largest_divisor(filter_.channels / 2, schedule.depth)),
         steps_(filter_.channels / (2 * depth_) * kSteps),
+        stretches_(depth_ / largest_divisor(depth_, kLongestStretch)),
         lanes_(problem.target.lanes),
         emitter_(problem, fmt::format("strassen_{}x{}", filter_.channels, filter_.batch)),
         task_(emitter_, {.all_rows = out_.batch * round_up(out_.height * out_.width, 2),
@@ -96,7 +98,7 @@ class StrassenTemplate {
   /// An image with an odd number of pixels has its last one twice. So have the rows past the task's end.
   Pixel pixel_of(Value row) const {
     const Value index = task_.first_row() + min(row, task_.rows() - 1);
-    return plane_.at(index / image_rows_, min(index % image_rows_, image_pixels_ - 1));
+    return Pixel::flat(index / image_rows_, min(index % image_rows_, image_pixels_ - 1));
   }
   Matrix weights_of(Value step, Value strip_pair, const std::array<Value, 2>& quarter) const {
     return task_.weights_of(2 * strip_pair + quarter[1], first_channel(step, quarter[0]), 0);
@@ -141,41 +143,70 @@ class StrassenTemplate {
 
   void multiply(Value step, Value strip_pair, Value pair) {
     const Quarters<Value> sums = quarters(&Product::sums, step);
-    prefetch_ahead(step, strip_pair, pair);
-    const RegisterTile tile(emitter_, tile_pairs_, width_ / lanes_, lanes_);
-    tile.add_product(staged_.from(pair, 0), widened_, depth_);
-    tile.add_to(sums_of(strip_pair, pair, sums.first), 1);
-    emitter_.when(0 < sums.sign * sums.sign,
-                  [&] { tile.add_to(sums_of(strip_pair, pair, sums.second), to_float(sums.sign)); });
+    const Matrix first = sums_of(strip_pair, pair, sums.first);
+    const Matrix second = sums_of(strip_pair, pair, sums.second);
+    const RegisterTile tile(emitter_, tile_pairs_, static_cast<int>(width_ / lanes_), lanes_);
+    // Before each stretch of its sums, a tile asks memory for a little of what comes later. All at once would stall it.
+    emitter_.loop(stretches_, [&](Value stretch) {
+      const Turn turn{step, strip_pair, pair, stretch};
+      prefetch_weights(turn);
+      prefetch_input(turn);
+      prefetch_result(turn);
+      for_share(turn, tile_pairs_, [&](Value row) {
+        for (int64_t column = 0; column < width_; column += kLine) {
+          for (const Matrix& quarter : {first, second}) quarter.at(row, column).prefetch();
+        }
+      });
+      const int64_t length = depth_ / stretches_;
+      tile.add_product(staged_.from(pair, stretch * length), widened_.from(stretch * length, 0), length);
+    });
+    tile.add_to(first, 1);
+    emitter_.when(0 < sums.sign * sums.sign, [&] { tile.add_to(second, to_float(sums.sign)); });
   }
 
-  // Memory is asked a little at a time, before each register tile, for what the next stages will read and write.
-  void prefetch_ahead(Value step, Value strip_pair, Value pair) {
-    const Value is_last = strip_pairs_ - 2 < strip_pair;
-    const Value next_step = select(is_last, step + 1, step);
-    const Quarters<Value> filter = quarters(&Product::filter, next_step);
-    emitter_.loop_over_share(depth_, pair / tile_pairs_, pairs_ / tile_pairs_, [&](Value k) {
+  /// Where in its loops the task is.
+  struct Turn {
+    Value step, strip_pair, pair, stretch;
+  };
+
+  void for_share(const Turn& turn, int64_t count, const std::function<void(Value)>& body) {
+    emitter_.loop_over_share(count, turn.stretch, emitter_.index(stretches_), body);
+  }
+
+  /// For the next strip pair.
+  void prefetch_weights(const Turn& turn) {
+    const Value is_last = strip_pairs_ - 2 < turn.strip_pair;
+    const Value step = select(is_last, turn.step + 1, turn.step);
+    const Quarters<Value> filter = quarters(&Product::filter, step);
+    const Value share = turn.pair / tile_pairs_ * stretches_ + turn.stretch;
+    emitter_.loop_over_share(depth_, share, pairs_ / tile_pairs_ * stretches_, [&](Value k) {
       for (const auto& quarter : {filter.first, filter.second}) {
-        weights_of(next_step, select(is_last, 0, strip_pair + 1), quarter).at(k, 0).prefetch();
+        weights_of(step, select(is_last, 0, turn.strip_pair + 1), quarter).at(k, 0).prefetch();
       }
     });
+  }
 
-    const Quarters<Value> input = quarters(&Product::input, step + 1);
-    emitter_.when(step < steps_ - 1, [&] {
-      emitter_.loop_over_share(tile_pairs_, strip_pair, strip_pairs_, [&](Value index) {
+  /// For the next step.
+  void prefetch_input(const Turn& turn) {
+    const Quarters<Value> input = quarters(&Product::input, turn.step + 1);
+    emitter_.when(turn.step < steps_ - 1, [&] {
+      emitter_.loop_over_share(tile_pairs_, turn.strip_pair, strip_pairs_, [&](Value index) {
         for (const auto& quarter : {input.first, input.second}) {
-          const Pixel pixel = pixel_of(2 * (pair + index) + quarter[0]);
-          emitter_.loop(0, depth_, kLine, [&](Value channel) {
-            emitter_.prefetch(input_, pixel, first_channel(step + 1, quarter[1]) + channel);
+          const Pixel pixel = pixel_of(2 * (turn.pair + index) + quarter[0]);
+          for_share(turn, ceil_div(depth_, kLine), [&](Value line) {
+            emitter_.prefetch(input_, pixel, first_channel(turn.step + 1, quarter[1]) + line * kLine);
           });
         }
       });
     });
-    // Each of the last four steps asks for a quarter of the result.
-    const Value quarter = step - (steps_ - 4);
+  }
+
+  /// Each of the last four steps asks for a quarter.
+  void prefetch_result(const Turn& turn) {
+    const Value quarter = turn.step - (steps_ - 4);
     emitter_.when(-1 < quarter, [&] {
-      emitter_.loop(pair, pair + tile_pairs_, 1, [&](Value index) {
-        task_.prefetch_result(pixel_of(2 * index + quarter / 2), 2 * strip_pair + quarter % 2);
+      for_share(turn, tile_pairs_, [&](Value index) {
+        task_.prefetch_result(pixel_of(2 * (turn.pair + index) + quarter / 2), 2 * turn.strip_pair + quarter % 2);
       });
     });
   }
@@ -188,6 +219,7 @@ class StrassenTemplate {
   const int64_t depth_;
   /// Seven for each pair of slabs.
   const int64_t steps_;
+  const int64_t stretches_;
   const int lanes_;
   Emitter emitter_;
   const ProductTask task_;
