@@ -21,7 +21,7 @@ from small_networks import esrgan_architecture, picture
 
 diffusers = importlib.import_module("diffusers")
 
-SIZE = {"width": 48, "height": 40}
+SIZE: dict[str, Any] = {"width": 48, "height": 40}
 PHOTO = picture(16, 13).resize((48, 40), Image.Resampling.BICUBIC)
 LARGE_PHOTO = picture(24, 20).resize((84, 70), Image.Resampling.BICUBIC)
 LANCZOS = Image.Resampling.LANCZOS
@@ -116,7 +116,7 @@ def inpainting(studio: Studio) -> dict[str, Image.Image]:
         "inpainter-from-text": studio.draw(
             "small-sd1-inpaint", "Inpaint", image=PHOTO, mask_image=white, strength=1, **SIZE
         ),
-        "pasted-back": pasted_back((0, 0, *LARGE_PHOTO.size), 0),
+        "pasted-back": pasted_back((0, 0, LARGE_PHOTO.width, LARGE_PHOTO.height), 0),
         # The ellipse, 9 pixels for the blur and 2 of padding, widened to the shape of 48x40 within the photo.
         "only-masked": pasted_back((33, 9, 84, 51), 2),
     }
@@ -173,8 +173,8 @@ def two_passes(studio: Studio) -> dict[str, Image.Image]:
 
 
 def refining(studio: Studio) -> dict[str, Image.Image]:
-    def refined(sampler: str, of_base: dict[str, float], of_refiner: dict[str, float]) -> Image.Image:
-        shared = {"num_inference_steps": 6, "generator": seeded()}
+    def refined(sampler: str, of_base: dict[str, Any], of_refiner: dict[str, Any]) -> Image.Image:
+        shared: dict[str, Any] = {"num_inference_steps": 6, "generator": seeded()}
         latent = studio.draw("small-sdxl", "", sampler, output_type="latent", **SIZE, **shared, **of_base)
         drawn: Image.Image = studio.draw("small-sdxl-refiner", "Img2Img", sampler, image=latent, **shared, **of_refiner)
         return drawn
