@@ -183,7 +183,9 @@ TEST_F(OnASlowDevice, ComponentsTakeTurnsWhenMemoryIsShort) {
   }
   const Pictures pictures = generate(small_request());
   EXPECT_THAT(said, ElementsAre(HasSubstr("loaded only while it runs")));
-  EXPECT_THAT(model.weights, ElementsAre(testing::IsNull(), testing::IsNull(), testing::NotNull()));
+  for (size_t component = 0; component < pipeline::kComponentCount; ++component) {
+    EXPECT_EQ(model.weights[component] != nullptr, component == pipeline::kDecoder) << component;
+  }
   EXPECT_EQ(pictures, draw(session));
 }
 
