@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -53,6 +54,28 @@ TEST(Compiler, ThreadsDoNotChangeABit) {
     const Example example = pattern(name).at({2, 37, 30});
     EXPECT_TRUE(Loaded(one, example).run() == Loaded(five, example).run()) << name;
   }
+}
+
+TEST(Compiler, StrassenSavesAnEighthAndMixesNoTwoImages) {
+  constexpr int64_t kChannels = 320;
+  const auto linear = [](int64_t images, int threads) {
+    RandomGraph graph;
+    const graph::NodeId x = graph.given("x", {images, 7, 5, kChannels}, {});
+    const graph::NodeId result = graph.project(x, kChannels + 32);
+    Example example = std::move(graph).example(result);
+    for (int64_t at = 0; at < images * 35 * kChannels; ++at) {
+      example.inputs["x"].push_back(std::sin(static_cast<float>(at % (35 * kChannels))));
+    }
+    const Backend backend = native_backend("cpu", threads);
+    Loaded loaded(backend, example);
+    EXPECT_EQ(loaded.compilation.program.multiply_adds(Rate::Step), images * 35 * kChannels * (kChannels + 32) / 8 * 7);
+    std::vector<float> values = loaded.run();
+    EXPECT_LE(relative_error(values, example.expected().at("out")), 1e-5);
+    return values;
+  };
+  const std::vector<float> alone = linear(1, 1);
+  const std::vector<float> two = linear(2, 5);
+  EXPECT_TRUE(std::ranges::equal(alone, std::span(two).last(alone.size())));
 }
 
 TEST(Compiler, ObeysATargetWithFourBindingsAndNoFusedLoads) {
