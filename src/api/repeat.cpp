@@ -258,7 +258,7 @@ std::vector<std::string> adopt_files(const Original& original, const Search& sea
     listener.tell(Message::Kind::Warning, fmt::format("cannot honour {}", setting));
   }
   if (is_refused) {
-    fail(Fault::Input, "{} was made with files that are not beside it: {}. Or name their folder with --model-dir{}.",
+    fail(Fault::Input, "{} was made with files that were not found: {}. Or name their folder with --model-dir{}.",
          original.path.string(), fmt::join(missing, ", "),
          lacks_model ? "" : ", or draw without them with --skip-missing");
   }

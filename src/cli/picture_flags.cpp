@@ -76,7 +76,7 @@ void add_hires_flags(CommandLine& line, Draft& draft) {
   line.add({"--hires-scale", "X", "Default: 2", into(hires.scale)});
   line.add({"--hires-width", "N", "In place of a scale. Alone, it keeps the shape", into(hires.width)});
   line.add({"--hires-height", "N", "Likewise", into(hires.height)});
-  line.add({"--hires-steps", "N", "Default: as --steps", into(hires.steps)});
+  line.add({"--hires-steps", "N", "Default: as many as the first pass has", into(hires.steps)});
   line.add({"--hires-strength,--hires-denoising-strength", "X", "From 0 to 1. Default: 0.7", into(hires.strength)});
   line.add({"--upscaler,--hires-upscaler", "MODEL", "latent, lanczos or an ESRGAN file. Default: latent",
             [&](auto& flag, auto& text) {

@@ -78,8 +78,8 @@ void add_adapter_flags(CommandLine& line, Draft& draft) {
                                                                    : pipeline::Lora{path, scale.value_or(1)});
                 },
             .repeats = true});
-  line.add(
-      {"--lora-dir,--lora-model-dir", "DIR", "Where the prompt's <lora:name:0.8> are", path_into(request.lora_folder)});
+  line.add({"--lora-dir,--lora-model-dir", "DIR", "Where the prompt's <lora:name:0.8> are",
+            [&](auto& flag, auto& text) { request.lora_folder = parse_folder(flag, text); }});
   line.add({.names = "--embedding",
             .value = "MODEL",
             .help = "A textual inversion, which the prompts call by its file's name. Repeats",

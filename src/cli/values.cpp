@@ -77,6 +77,11 @@ std::string parse_path(std::string_view flag, std::string_view text) {
   return std::string(text);
 }
 
+std::string parse_folder(std::string_view flag, std::string_view text) {
+  if (std::error_code ignored; std::filesystem::is_directory(parse_path(flag, text), ignored)) return std::string(text);
+  fail(Fault::Input, "{} {} is not a folder. Check the path.", flag, text);
+}
+
 std::pair<std::string, std::optional<double>> parse_scaled_path(std::string_view flag, std::string_view text) {
   const auto exists = [](std::string_view path) {
     std::error_code ignored;

@@ -21,6 +21,8 @@ uint64_t parse_bytes(std::string_view flag, std::string_view text);
 double parse_seconds(std::string_view flag, std::string_view text);
 /// Anything but an empty one, which is usually a shell variable that was not set.
 std::string parse_path(std::string_view flag, std::string_view text);
+/// One that exists.
+std::string parse_folder(std::string_view flag, std::string_view text);
 /// "PATH" or "PATH:SCALE". A colon that is part of a path, as after a drive letter, starts no scale.
 std::pair<std::string, std::optional<double>> parse_scaled_path(std::string_view flag, std::string_view text);
 /// The index of the choice, in any letter case.

@@ -57,7 +57,9 @@ void refuse_other_format(const ByteSource& file) {
   if (start.starts_with("PK\x03\x04")) refuse("a zip archive", "Unpack it, and give the model that is inside.");
   if (start.starts_with("GGUF")) refuse("a GGUF file, which is not supported yet", kUseSafetensors);
   if (file.name().ends_with(".onnx")) refuse("an ONNX file, which is not supported", kUseSafetensors);
-  if (start.starts_with("\x89PNG") || start.starts_with("\xFF\xD8\xFF")) refuse("a picture, not a model", kGiveModel);
+  if (start.starts_with("\x89PNG") || start.starts_with("\xFF\xD8\xFF") || start.find("WEBPVP8") == 8) {
+    refuse("a picture, not a model", kGiveModel);
+  }
   if (start.size() >= 8 && start.find_first_not_of('\0') == std::string::npos) {
     refuse("blank at the start, as an unfinished download is", "Let the download finish, or download it again.");
   }

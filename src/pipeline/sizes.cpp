@@ -148,6 +148,13 @@ void choose_sizes(const Request& request, const checkpoint::ModelSpec& spec, Set
   Size last = request.mask ? extent_of(*request.init_image) : first;
   if (request.hires) {
     last = Sizer::enlarged_size(*request.hires, first);
+    if (last.width < first.width && last.height < first.height) {
+      messages.push_back(
+          {Message::Kind::Warning,
+           fmt::format(
+               "upscaling shrinks the picture from {}x{} to {}x{}. --width and --height are the first pass's size.",
+               first.width, first.height, last.width, last.height)});
+    }
     settings.hires->width = last.width;
     settings.hires->height = last.height;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -24,12 +25,26 @@ void Workshop::begin(Phase phase) {
 }
 
 Task Workshop::preload() {
+  if (model.options.serves_once) co_await check_early(kDecoder);
   if (residence_.in_turn || model.options.serves_once) co_return;
   std::vector<Component> planned;
   for (size_t component = 0; component < kComponentCount; ++component) {
     if (residence_.weights[component].is_used()) planned.push_back(static_cast<Component>(component));
   }
   co_await load(std::move(planned));
+}
+
+Task Workshop::check_early(Component component) {
+  begin(Phase::Load);
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  for (const WeightRecipe& recipe : residence_.weights[component].kept) {
+    for (const std::string& tensor : recipe.tensors) {
+      if (std::ranges::all_of(model.tensors_of(component).read_floats(tensor), is_finite)) continue;
+      // The loader says what is wrong.
+      co_await load({component});
+    }
+    co_await kPause;
+  }
 }
 
 Task Workshop::enter(Phase phase, std::vector<Component> components) {

@@ -40,6 +40,8 @@ class Workshop {
   Progress progress;
 
  private:
+  /// Reads weights that will be loaded last, so that damage to them is not found only after all the sampling.
+  Task check_early(Component component);
   Task load(std::vector<Component> components);
   void evict_for(const std::vector<Component>& components);
 

@@ -132,11 +132,11 @@ TEST_F(Commands, ATurboModelGetsItsPreset) {
   EXPECT_THAT(outcome.err, HasSubstr("warning: --negative-prompt has no effect"));
 }
 
-TEST_F(Commands, ACutPromptGetsAWarning) {
+TEST_F(Commands, OnlyALiteralPromptIsCutWithAWarning) {
   std::string prompt;
   for (int word = 0; word < 75; ++word) prompt += "fox ";
-  EXPECT_EQ(ask(generate() + Words{"-p", prompt})["warnings"], json::array());
-  EXPECT_EQ(ask(generate() + Words{"-p", prompt + "red owl"})["warnings"],
+  EXPECT_EQ(ask(generate() + Words{"-p", prompt + "red owl"})["warnings"], json::array());
+  EXPECT_EQ(ask(generate() + Words{"-p", prompt + "red owl", "--literal-prompt"})["warnings"],
             json({"--prompt is too long: the model reads 75 tokens, so 2 more were cut: \"red owl\""}));
 }
 

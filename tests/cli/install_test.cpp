@@ -63,7 +63,7 @@ TEST_F(Installed, DrawsFromAnyFolderAndHasItsNotices) {
 }
 
 TEST_F(Installed, BashCompletesEveryFlagInTheHelp) {
-  const std::regex flag("[ ,](--[a-z-]+)");
+  const std::regex flag("[ ,](--[a-z0-9_-]+)");
   for (const std::string name : {"generate", "inspect", "devices", "bench", "verify", "build"}) {
     const std::string help = succeed({name, "--help"}).out;
     EXPECT_THAT(help, AllOf(HasSubstr("Example"), HasSubstr("  sfumato " + name)));
@@ -90,8 +90,9 @@ TEST_F(Installed, EveryValueOnOfferIsAccepted) {
     int count = 0;
     for (std::string value; offered >> value; ++count) {
       // For a GPU, which needs none to be here, since a CPU refuses f16.
-      const Words words =
-          flag == "--precision" ? Words{"build", "-m", "absent", "--target", "metal", "-o", "out"} : generate("absent");
+      const Words words = flag == "--precision" && value == "f16"
+                              ? Words{"build", "-m", "absent", "--target", "metal", "-o", "out"}
+                              : generate("absent");
       EXPECT_THAT(run(command(words + Words{flag, value})).err, HasSubstr("absent does not exist")) << value;
     }
     EXPECT_GT(count, 0) << flag;
