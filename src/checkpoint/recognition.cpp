@@ -58,7 +58,7 @@ bool is_embedding(const StoredTensors& tensors) {
   const auto is_vectors = [](const auto& tensor) {
     const Dims& dims = tensor.second.info.dims;
     return !dims.empty() && dims.size() <= 2 &&
-           (family_with_context(dims.back()) || contains_any(tensor.first, {"emb_params", "clip_"}));
+           (family_with_context(dims.back()) || contains_any(tensor.first, {"emb_params", "clip_", "<"}));
   };
   return has_prefix(tensors, "string_to_param") ||
          (!tensors.empty() && tensors.size() <= 2 && std::ranges::all_of(tensors, is_vectors));

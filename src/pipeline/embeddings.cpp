@@ -16,6 +16,8 @@ namespace {
 using checkpoint::Embedding;
 using checkpoint::Files;
 
+/// What ComfyUI puts before a name. Here it is optional.
+constexpr std::string_view kCall = "embedding:";
 constexpr std::string_view kEndsOfName = ", \t\n\r";
 
 std::string_view without_ending(std::string_view path) { return path.substr(0, path.rfind('.')); }

@@ -20,9 +20,6 @@ namespace sfumato::pipeline {
 /// request reads them anew. A prompt only chooses among these: its words never become a path.
 class Embeddings {
  public:
-  /// What ComfyUI puts before a name. Here it is optional.
-  static constexpr std::string_view kCall = "embedding:";
-
   Embeddings() = default;
   /// Reads the request's files and lists its folder. `files` may be null if it has neither, and must outlive this.
   Embeddings(const checkpoint::Files* files, const Request& request);

@@ -63,7 +63,6 @@ void Generation::read_prompts(std::vector<Message>& messages) {
                     {loras_.prompt, request_.negative_prompt, request_.literal_prompt, pass.guided, pass.timeline},
                     messages);
     pass.suit_prompts(std::ssize(prompts.positives), prompts.positive_tokens(), prompts.negative_tokens());
-    settings_.uses_prompt_syntax |= prompts.uses_syntax;
     for (const std::string& name : prompts.used_embeddings) {
       if (std::ranges::count(settings_.embeddings, name) == 0) settings_.embeddings.push_back(name);
     }

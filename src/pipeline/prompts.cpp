@@ -64,9 +64,8 @@ class PromptReader {
  private:
   void read_positive(const Reader& reader) {
     const std::string& prompt = request_.prompt;
-    result_.positives = request_.literal
-                            ? std::vector{read_literally(prompt, reader)}
-                            : read_parts(prompt, text::parse_prompt(prompt, request_.timeline, reader), reader);
+    result_.positives = request_.literal ? std::vector{read_literally(prompt, reader)}
+                                         : read_parts(text::parse_prompt(prompt, request_.timeline, reader), reader);
     if (request_.guided) return;
 
     // With no negative prediction to measure them from, the parts are averaged.
@@ -83,16 +82,12 @@ class PromptReader {
     result_.has_zero_negative = !request_.negative_prompt && spec_.zero_negative.value;
     if (result_.has_zero_negative) return;
     const std::string prompt = request_.negative_prompt.value_or("");
-    if (request_.literal) {
-      result_.negative = read_literally(prompt, reader);
-    } else {
-      result_.negative =
-          read_parts(prompt, {text::parse_negative_prompt(prompt, request_.timeline, reader)}, reader)[0];
-    }
+    result_.negative =
+        request_.literal ? read_literally(prompt, reader)
+                         : read_parts({text::parse_negative_prompt(prompt, request_.timeline, reader)}, reader).front();
   }
 
-  std::vector<Prompts::Part> read_parts(const std::string& prompt, const std::vector<text::Subprompt>& subprompts,
-                                        const Reader& reader) {
+  std::vector<Prompts::Part> read_parts(const std::vector<text::Subprompt>& subprompts, const Reader& reader) {
     std::vector<Prompts::Part> parts;
     size_t texts = 0;
     size_t longest = 0;
@@ -110,9 +105,6 @@ class PromptReader {
         while (version.size() < chunks) version.push_back(index_of({}));
       }
     }
-    const text::Section& first = subprompts.front().versions.front().sections.front();
-    const bool is_verbatim = prompt.empty() || first == text::Section{{prompt}};
-    if (!is_verbatim || longest > 1 || prompt.find(Embeddings::kCall) != std::string::npos) result_.uses_syntax = true;
     return parts;
   }
 

@@ -68,8 +68,6 @@ struct Prompts {
 
   /// The names that called an embedding, in order of first use.
   std::vector<std::string> used_embeddings;
-  /// Whether reading them literally might give something else.
-  bool uses_syntax = false;
 };
 
 }  // namespace sfumato::pipeline

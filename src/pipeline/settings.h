@@ -52,8 +52,6 @@ struct Settings {
   std::vector<LoraReport> loras;
   /// The names of those that the prompts call.
   std::vector<std::string> embeddings;
-  /// Whether the prompts might give another picture if they were read literally.
-  bool uses_prompt_syntax = false;
   /// Of the images that are handed over.
   int64_t final_width = 0;
   int64_t final_height = 0;

@@ -149,14 +149,6 @@ TEST_F(Reading, GivesBothEncodersAsManyChunks) {
   EXPECT_EQ(read(times(74, "fox ") + "!!", {768, 1280}).positive_tokens(), 154);
 }
 
-TEST_F(Reading, KnowsWhetherSyntaxMattered) {
-  for (const char* plain : {"", "a fox, 16:9 :)"}) EXPECT_FALSE(read(plain).uses_syntax) << plain;
-  for (const std::string& other :
-       {times(76, "a "), {"(a)"}, {"\\("}, {"a AND a"}, {"BREAK"}, {"[a:0]"}, {"embedding:a"}}) {
-    EXPECT_TRUE(read(other).uses_syntax) << other;
-  }
-}
-
 TEST_F(Reading, HasLimits) {
   EXPECT_EQ(read(times(4800, "fox ")).positive_tokens(), 64 * 77);
   EXPECT_THAT([&] { read(times(4801, "fox ")); },
@@ -245,8 +237,8 @@ TEST_F(Reading, DescribesEmbeddings) {
   using testing::FieldsAre;
   const auto details = [&](const std::string& path) { return checkpoint::describe(files, path).details; };
   EXPECT_THAT(details(kReferences + "/inkwash.pt"), ElementsAre(FieldsAre("vectors", "3")));
-  EXPECT_THAT(details(write("a.safetensors", {{"<toy>", {768}}})),
-              ElementsAre(FieldsAre("vectors", "1"), FieldsAre("word", "<toy>")));
+  EXPECT_THAT(details(kReferences + "/learned_embeds.bin"),
+              ElementsAre(FieldsAre("vectors", "1"), FieldsAre("word", "<red-toy>")));
   EXPECT_THAT(details(write("b.safetensors", {{"emb_params", {76, 768}}})),
               ElementsAre(FieldsAre("cannot_embed", HasSubstr("76 vectors"))));
 }

@@ -7,6 +7,7 @@ to the tensors of transformers and diffusers. Embeddings alone go through diffus
 import json
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -22,15 +23,15 @@ SIDE = 32
 STEPS = 4
 
 # Words, or words with their weight.
-Chunk: TypeAlias = list[str | tuple[str, float]]
-Text: TypeAlias = list[Chunk]
+Chunk: TypeAlias = Sequence[str | tuple[str, float]]
+Text: TypeAlias = Sequence[Chunk]
 
 
 @dataclass
 class Part:
     """A prompt with no AND: its text at each step, in a cycle."""
 
-    steps: list[Text]
+    steps: Sequence[Text]
     weight: float = 1
 
 
@@ -73,9 +74,9 @@ CASES = {
     "five-and-three": Case("small-sd1", FIVE[0], THREE[0], [FIVE[1]], THREE[1]),
     "edits": Case(
         "small-sd1",
-        "a [fox:owl BREAK dusk:0.75]",
+        "a [fox:owl BREAK dusk:0.25]",
         "[fog|rain]",
-        [Part([[["a fox"], []]] * 3 + [[["a owl"], ["dusk"]]])],
+        [Part([[["a fox"], []]] + [[["a owl"], ["dusk"]]] * 3)],
         Part([[["fog"]], [["rain"]]]),
     ),
     "and": Case(
@@ -94,9 +95,9 @@ CASES = {
     ),
     "sdxl": Case(
         "small-sdxl",
-        "a [(fox:1.3)|owl]!! BREAK [dusk]",
+        "a [(fox by the sea at dawn:3)|owl]!! BREAK [dusk]",
         "fog",
-        [Part([[["a", ("fox", 1.3), "!!"], [("dusk", 1 / 1.1)]], [["a owl!!"], [("dusk", 1 / 1.1)]]])],
+        [Part([[["a", ("fox by the sea at dawn", 3), "!!"], [("dusk", 1 / 1.1)]], [["a owl!!"], [("dusk", 1 / 1.1)]]])],
         always(["fog"]),
     ),
     "sdxl-zeros": Case("small-sdxl", "a fox BREAK dusk AND owl", None, [always(["a fox"], ["dusk"]), always(["owl"])]),
