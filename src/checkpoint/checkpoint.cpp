@@ -100,7 +100,7 @@ ModelSpec read_spec(Reading& reading, const Overrides& overrides) {
   PartReader unet("unet", sources.unet, *reading.tensors, verdict);
   spec.unet = read_unet(unet);
   spec.unet.takes_aesthetic_score = family == Family::Refiner;
-  decide_unet(spec.unet, family, sources, sources.unet, verdict);
+  decide_unet(spec.unet, family, sources, verdict);
 
   for (int index = 0; index < std::ssize(sources.text_encoders); ++index) {
     if (!has_text_encoder(family, index) || !sources.text_encoders[index].found()) continue;

@@ -18,6 +18,9 @@ void check_block_settings(const Config& config, Verdict& verdict);
 void decide_text_encoder(TextEncoderSpec& spec, Family family, const Sources& sources, int index, Verdict& verdict);
 /// `unet` may be a ControlNet.
 void decide_unet(UNetSpec& spec, Family family, const Sources& sources, const Part& unet, Verdict& verdict);
+inline void decide_unet(UNetSpec& spec, Family family, const Sources& sources, Verdict& verdict) {
+  decide_unet(spec, family, sources, sources.unet, verdict);
+}
 /// `vae` is the one in use, which need not be the model's own.
 void decide_vae(VaeSpec& spec, Family family, const Sources& sources, const Part& vae, Verdict& verdict);
 

@@ -62,6 +62,10 @@ struct Sources {
 /// `path` is a file, a pipeline's folder, or one component's folder, and so is each part that `overrides` names. Those
 /// take the places of the model's own, which are left closed; but the VAE's place is only left empty.
 Sources find_sources(const Files& files, const std::string& path, const Overrides& overrides = {});
+/// Unless `with_vae`, a folder's VAE is left closed.
+inline Sources find_sources(const Files& files, const std::string& path, bool with_vae) {
+  return find_sources(files, path, Overrides{.vae = with_vae ? "" : path});
+}
 /// The VAE alone, from any of the same.
 Part find_vae_source(const Files& files, const std::string& path);
 

@@ -47,7 +47,8 @@ class Fetch {
     if (!listing) return std::nullopt;
     try {
       const Offer offer{*listing, [](const std::string&) { return true; }, [&] { return read_index(listing->commit); }};
-      return path_in(listing->commit, select_files(name_, parts_, offer).file);
+      select_files(name_, parts_, offer);
+      return path_in(listing->commit, file_to_open(name_, parts_, offer));
     } catch (const Error&) {
       return std::nullopt;
     }
@@ -62,10 +63,9 @@ class Fetch {
       downloader.fetch(kPipelineIndex);
       return read_index(listing.commit);
     };
-    const auto [paths, file] =
-        select_files(name_, parts_,
-                     {listing, [&](const std::string& path) { return downloader.is_cached(path); }, fetch_index,
-                      settings_.wants_safety_checker});
+    const Offer offer{listing, [&](const std::string& path) { return downloader.is_cached(path); }, fetch_index,
+                      settings_.wants_safety_checker};
+    const std::vector<std::string> paths = select_files(name_, parts_, offer);
 
     if (const Progress needed = downloader.prepare(paths); needed.total > 0) {
       listener_.note(
@@ -76,7 +76,7 @@ class Fetch {
     for (const std::string& path : paths) downloader.fetch(path);
     // Last, so that an update which breaks off leaves the earlier commit in use.
     cache_.set_main(listing.commit);
-    return path_in(listing.commit, file);
+    return path_in(listing.commit, file_to_open(name_, parts_, offer));
   }
 
   Listing list(Client& client, int retries) const {

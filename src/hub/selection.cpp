@@ -29,23 +29,25 @@ class Selector {
  public:
   Selector(const Name& name, const Offer& offer) : name_(name), offer_(offer), files_(offer.listing.files) {}
 
-  Selection select(Parts parts) && {
+  std::string file_to_open(Parts parts) const {
+    const bool is_unnamed_file =
+        name_.file.empty() && parts == Parts::Addition && choose_weights("", kDiffusers).empty();
+    return is_unnamed_file ? obvious_file() : name_.file;
+  }
+
+  Paths select(Parts parts) && {
     const Stems stems = parts == Parts::TextEncoder || parts == Parts::TextEncoder2 ? kTransformers : kDiffusers;
-    std::string file = name_.file;
-    if (!file.empty()) {
+    if (const std::string file = file_to_open(parts); !file.empty()) {
       add_single_file(file);
     } else if (parts != Parts::Addition && files_.contains(kPipelineIndex)) {
       add_pipeline(parts);
     } else if (!choose_weights("", stems).empty()) {
       add_component("", stems);
-    } else if (parts == Parts::Addition) {
-      file = obvious_file();
-      add_single_file(file);
     } else {
       fail(Fault::Input, "{} is not in diffusers' layout. {}", name_.repository, suggest_files());
     }
     configs_.insert(configs_.end(), weights_.begin(), weights_.end());
-    return {std::move(configs_), std::move(file)};
+    return std::move(configs_);
   }
 
  private:
@@ -211,7 +213,11 @@ class Selector {
 
 }  // namespace
 
-Selection select_files(const Name& name, Parts parts, const Offer& offer) {
+std::string file_to_open(const Name& name, Parts parts, const Offer& offer) {
+  return Selector(name, offer).file_to_open(parts);
+}
+
+std::vector<std::string> select_files(const Name& name, Parts parts, const Offer& offer) {
   return Selector(name, offer).select(parts);
 }
 

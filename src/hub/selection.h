@@ -22,14 +22,9 @@ struct Offer {
   bool wants_safety_checker = true;
 };
 
-struct Selection {
-  /// All that will be read, with the weights last.
-  std::vector<std::string> paths;
-  /// The one to open, or nothing to open the folder.
-  std::string file;
-};
-
-/// Fails if a file that cannot be done without is not listed.
-Selection select_files(const Name& name, Parts parts, const Offer& offer);
+/// The files that will be read, with the weights last. Fails if one that cannot be done without is not listed.
+std::vector<std::string> select_files(const Name& name, Parts parts, const Offer& offer);
+/// The one of those to open, or nothing to open the folder.
+std::string file_to_open(const Name& name, Parts parts, const Offer& offer);
 
 }  // namespace sfumato::hub

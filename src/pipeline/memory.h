@@ -58,6 +58,7 @@ class MemoryNeeds {
 
   /// Adds a turn. `extra_bytes` is whatever else is held while its stages run.
   void add(const std::vector<const Stage*>& stages, uint64_t extra_bytes = 0);
+  void add(const Stage& stage, uint64_t extra_bytes = 0) { add(std::vector{&stage}, extra_bytes); }
   void add_working_bytes(Component component, uint64_t bytes);
 
   /// Whether there is any way.

@@ -62,8 +62,8 @@ bool steers_any_step(const Control& control, const Pass& pass) {
 
 }  // namespace
 
-Shape Pass::latent(int64_t images) const {
-  const checkpoint::VaeSpec& vae = spec().vae;
+Shape latent_shape(const checkpoint::ModelSpec& spec, Size size, int64_t images) {
+  const checkpoint::VaeSpec& vae = spec.vae;
   return {images, ceil_div(size.height, vae.factor()), ceil_div(size.width, vae.factor()), vae.latent_channels};
 }
 

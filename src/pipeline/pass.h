@@ -11,6 +11,13 @@
 
 namespace sfumato::pipeline {
 
+/// In whole cells.
+Shape latent_shape(const checkpoint::ModelSpec& spec, Size size, int64_t images);
+/// Of the first pass.
+inline Shape latent_shape(const checkpoint::ModelSpec& spec, const Settings& settings, int64_t images) {
+  return latent_shape(spec, Size{settings.width, settings.height}, images);
+}
+
 /// One model's run of steps at one size. A request is one of these, then one to upscale and one to refine if it asks.
 struct Pass {
   enum class Start : uint8_t {
@@ -53,7 +60,7 @@ struct Pass {
   bool is_enlarged() const { return start == Start::Latent || start == Start::Pixels; }
   bool needs_scratch() const { return sums || rescales; }
   bool uses_encoder() const { return encodes_init_image || start == Start::Pixels || spec().unet.inpaints(); }
-  Shape latent(int64_t images) const;
+  Shape latent(int64_t images) const { return latent_shape(spec(), size, images); }
   /// Whether the ControlNet acts on the step with this `Step::index`.
   bool is_steered_by(const Control& control, int64_t index) const;
 

@@ -75,13 +75,13 @@ class Planner {
   Task run() {
     for (const Pass& pass : in_.passes) co_await plan_text(pass);
     if (spec().needs_probe()) {
-      needs_.add({&plan_.probe.emplace(compile(kDenoiser, probe_graph(in_.model)))});
+      needs_.add(plan_.probe.emplace(compile(kDenoiser, probe_graph(in_.model))));
       co_await kPause;
     }
     for (size_t index = 0; index < in_.passes.size(); ++index) co_await plan_pass(index, plan_.passes.emplace_back());
     co_await plan_decoder(in_.passes.back().latent(1), plan_.decoder);
     if (spec().safety_checker)
-      needs_.add({&plan_.safety_checker.emplace(compile(kSafetyChecker, safety_graph(in_.model)))});
+      needs_.add(plan_.safety_checker.emplace(compile(kSafetyChecker, safety_graph(in_.model))));
 
     needs_.check(in_.settings);
     plan_.residence = needs_.choose();
@@ -110,7 +110,8 @@ class Planner {
     const Component component = pass.text_encoders();
     if (plan_.texts.contains(component)) co_return;
     const int64_t clip_skip = std::min(in_.settings.clip_skip, most_clip_skip(pass.spec()));
-    needs_.add({&(plan_.texts[component] = compile(component, text_graph(*pass.model, clip_skip)))});
+    plan_.texts[component] = compile(component, text_graph(*pass.model, clip_skip));
+    needs_.add(plan_.texts[component]);
     co_await kPause;
   }
 
@@ -151,7 +152,7 @@ class Planner {
     std::vector<Stage*> all;
     collect(step, all);
     collect(stages.previewer, all);
-    needs_.add({all.begin(), all.end()}, Latents::bytes(latent, pass.needs_scratch()));
+    needs_.add(std::vector<const Stage*>(all.begin(), all.end()), Latents::bytes(latent, pass.needs_scratch()));
   }
 
   Task plan_denoiser(const Pass& pass, Shape latent, DenoiserStages& stages) {
@@ -237,12 +238,12 @@ class Planner {
       chosen = tile;
       stage.compilation = std::move(*std::get_if<compiler::Compilation>(&outcome));
       MemoryNeeds alone(in_.target, in_.allowance);
-      alone.add({&stage}, host_bytes());
+      alone.add(stage, host_bytes());
       if (alone.fits()) break;
       if (tiling.why.empty()) tiling.why = "the VAE " + alone.shortfall();
     }
     if (obstacle) refuse(*obstacle);
-    needs_.add({&stage}, host_bytes());
+    needs_.add(stage, host_bytes());
   }
 
   void explain_turns() {

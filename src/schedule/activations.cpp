@@ -35,18 +35,23 @@ Value tanh(Value x) {
 }  // namespace
 
 Value emit_elementwise(const graph::Node& node, Value a, Value b) {
-  switch (node.op) {
+  const graph::Attributes& numbers = node.attributes;
+  if (node.op == graph::Op::Affine) return multiply_add(a, numbers.slope, numbers.offset);
+  if (node.op == graph::Op::LeakyRelu) return select(a < 0, a * numbers.slope, a);
+  return emit_elementwise(node.op, a, b);
+}
+
+Value emit_elementwise(graph::Op op, Value a, Value b) {
+  switch (op) {
     case graph::Op::Add: return a + b;
     case graph::Op::Subtract: return a - b;
     case graph::Op::Multiply: return a * b;
     case graph::Op::Divide: return a / b;
-    case graph::Op::Affine: return multiply_add(a, node.attributes.slope, node.attributes.offset);
-    case graph::Op::LeakyRelu: return select(a < 0, a * node.attributes.slope, a);
     case graph::Op::Tanh: return tanh(a);
     case graph::Op::Silu: return sigmoid_weighted(a, 1);
     case graph::Op::QuickGelu: return sigmoid_weighted(a, 1.702);
     case graph::Op::Gelu: return gelu(a);
-    default: fail(Fault::Internal, "{} is not element-wise", name_of(node.op));
+    default: fail(Fault::Internal, "{} is not element-wise, or needs its attributes", name_of(op));
   }
 }
 

@@ -84,8 +84,12 @@ void RegisterTile::add_to(const Matrix& sums, Term factor) const {
   });
 }
 
+void RegisterTile::fill(const std::function<Value(int, int)>& value) const {
+  for_registers([&](const Variable& sums, int row, int column) { sums.set(value(row, column)); });
+}
+
 void RegisterTile::fill(const std::function<Value(int, int)>& value, const Matrix& through) const {
-  if (!multiplier_.atom) return for_registers([&](auto& sums, int row, int column) { sums.set(value(row, column)); });
+  if (!multiplier_.atom) return fill(value);
   for (int row = 0; row < rows_; ++row) {
     for (int column = 0; column < vectors_ * lanes_; column += lanes_) {
       const Value filled = value(row, column);
@@ -96,7 +100,7 @@ void RegisterTile::fill(const std::function<Value(int, int)>& value, const Matri
 }
 
 Value RegisterTile::get(int row, int column, const Matrix& stored) const {
-  return multiplier_.atom ? stored.at(row, column).load(lanes_) : sums_[row * vectors_ + column / lanes_].get();
+  return multiplier_.atom ? stored.at(row, column).load(lanes_) : get(row, column / lanes_);
 }
 
 }  // namespace sfumato::schedule::cpu

@@ -56,12 +56,17 @@ class RegisterTile {
 
   void load(const Matrix& from) const;
   void store(const Matrix& to) const;
-  /// Adds itself, times `factor`, to what is there. Not for fragments.
+
+  // These three are not for fragments, which are opaque.
+
+  /// Adds itself, times `factor`, to what is there.
   void add_to(const Matrix& sums, Term factor) const;
-
-  // Fragments are opaque, so for them these two go through the matrix that they are given.
-
   /// Sets every sum; `value` is given its row and its first column.
+  void fill(const std::function<Value(int row, int column)>& value) const;
+  Value get(int row, int vector) const { return sums_[row * vectors_ + vector].get(); }
+
+  // These two serve for fragments too, which go through the matrix that is given.
+
   void fill(const std::function<Value(int row, int column)>& value, const Matrix& through) const;
   /// A vector of the sums, which have been stored.
   Value get(int row, int column, const Matrix& stored) const;
