@@ -12,26 +12,23 @@
 #include "base/error.h"
 #include "checkpoint/listing.h"
 #include "checkpoint/sources.h"
+#include "formats/endings.h"
 #include "formats/json.h"
 
 namespace sfumato::adapters {
 namespace {
 
 using checkpoint::join;
+using formats::ending_of;
 using formats::json_string;
+using formats::kTensorEndings;
+using formats::names_tensor_file;
 
 constexpr size_t kMaxSuggestions = 5;
 
-/// An index into kEndings, or its size.
-size_t ending_of(std::string_view path) {
-  const std::string lower = ascii_lower(std::string(path));
-  return std::ranges::find_if(kEndings, [&](std::string_view each) { return lower.ends_with(each); }) -
-         kEndings.begin();
-}
-
 /// A path as a tag would have it: with no ending, one kind of separator, and nothing that would end the tag.
 std::string spelling_of(std::string_view path) {
-  if (const size_t ending = ending_of(path); ending < kEndings.size()) path.remove_suffix(kEndings[ending].size());
+  if (names_tensor_file(path)) path.remove_suffix(kTensorEndings[ending_of(path)].size());
   std::string spelling(path);
   std::ranges::replace(spelling, '\\', '/');
   std::ranges::replace_if(spelling, [](char c) { return c == ':' || c == '<' || c == '>'; }, '_');
@@ -75,7 +72,7 @@ std::optional<std::string> file_in(const checkpoint::Files& files, const std::st
     return files.kind(join(folder, name)) == checkpoint::Files::Kind::File;
   };
   if (has("model_index.json")) return std::nullopt;
-  for (const std::string_view ending : kEndings) {
+  for (const std::string_view ending : kTensorEndings) {
     for (const std::string_view stem : kLibraryStems) {
       if (const std::string name = fmt::format("{}{}", stem, ending); has(name)) return join(folder, name);
     }
@@ -97,7 +94,7 @@ Folder::Folder(const checkpoint::Files& files, std::string path) : files_(files)
   }
   std::map<std::string, std::string> by_spelling;
   for (const std::string& file : checkpoint::files_under(files, path_)) {
-    if (ending_of(file) == kEndings.size()) continue;
+    if (!names_tensor_file(file)) continue;
     std::string& best = by_spelling[spelling_of(file)];
     if (ending_of(file) < ending_of(best)) best = file;
   }

@@ -10,8 +10,6 @@
 
 namespace sfumato::adapters {
 
-/// Of files that differ only in these, the first is taken.
-constexpr std::array<std::string_view, 5> kEndings{".safetensors", ".pt", ".ckpt", ".pth", ".bin"};
 /// diffusers and PEFT call every adapter the same, each in a folder of its own.
 constexpr std::array<std::string_view, 2> kLibraryStems{"pytorch_lora_weights", "adapter_model"};
 

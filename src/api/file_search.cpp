@@ -8,6 +8,7 @@
 #include "base/ascii.h"
 #include "base/error.h"
 #include "checkpoint/listing.h"
+#include "formats/endings.h"
 
 namespace sfumato::api {
 namespace {
@@ -15,7 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array kConfigs{"model_index.json", "config.json", "adapter_config.json"};
-constexpr std::array kEndings{".safetensors", ".sft", ".ckpt", ".pt", ".pth", ".bin"};
 
 bool is_called(const fs::path& file, std::string_view name) {
   return ascii_lower(repair_utf8(file.string())) == ascii_lower(std::string(name));
@@ -58,8 +58,7 @@ std::string FileSearch::find_weights(std::string_view name) const {
     const bool whole_name = is_called(path.filename(), name) || is_called(long_name, name);
     if (!whole_name && !is_called(path.stem(), name) && !is_called(long_name.stem(), name)) continue;
     std::error_code ignored;
-    const bool is_weights =
-        fs::is_regular_file(path, ignored) && std::ranges::count(kEndings, ascii_lower(path.extension().string())) > 0;
+    const bool is_weights = fs::is_regular_file(path, ignored) && formats::names_tensor_file(path.string());
     if (is_weights || (whole_name && is_diffusers_folder(path))) return path.string();
   }
   return {};

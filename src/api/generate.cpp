@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "image/file.h"
 #include "image/parameters.h"
-#include "raster/resize.h"
+#include "pipeline/mask.h"
 
 namespace sfumato::api {
 namespace {
@@ -45,12 +45,11 @@ raster::Image with_kept_alpha(raster::Image drawn, const Request& request) {
   const raster::Image& photo = *request.init_image;
   if (drawn.width != photo.width || drawn.height != photo.height) return drawn;
   const raster::Image flat = raster::to_rgb(photo);
-  const raster::Image mask =
-      raster::resize(raster::to_grey(request.mask->image), photo.width, photo.height, raster::Filter::Nearest);
+  const raster::Image coverage = pipeline::coverage_of(*request.mask, photo);
   raster::Image result = raster::with_alpha(drawn, raster::alpha_of(drawn));
   for (int64_t y = 0; y < photo.height; ++y) {
     for (int64_t x = 0; x < photo.width; ++x) {
-      const bool is_marked = (*mask.at(x, y) >= 128) != request.mask->invert;
+      const bool is_marked = *coverage.at(x, y) >= pipeline::kRepainted;
       if (is_marked || !std::equal(flat.at(x, y), flat.at(x + 1, y), drawn.at(x, y))) continue;
       std::copy_n(photo.at(x, y), raster::kRgba, result.at(x, y));
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "adapters/adapter.h"
 #include "adapters/folder.h"
 #include "adapters/tags.h"
 #include "api/file_search.h"
@@ -148,7 +149,7 @@ class Gatherer {
   }
 
   bool is_in_lora(const std::string& embedding) const {
-    const std::string prefix = ascii_lower(fmt::format("bundle_emb.{}.", embedding));
+    const std::string prefix = ascii_lower(fmt::format("{}{}.", adapters::kEmbeddingPrefix, embedding));
     return std::ranges::any_of(request_.loras, [&](const pipeline::Lora& lora) {
       return host_files_.kind(lora.path) == HostFiles::Kind::File &&
              std::ranges::any_of(formats::read_tensor_file(host_files_.open(lora.path)).tensors,

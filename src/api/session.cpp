@@ -1,6 +1,5 @@
 #include "api/session.h"
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 #include <vector>
@@ -11,6 +10,7 @@
 #include "api/host_files.h"
 #include "api/model_files.h"
 #include "base/error.h"
+#include "base/median.h"
 #include "os/memory.h"
 #include "os/thread_pool.h"
 #include "pipeline/generation.h"
@@ -45,8 +45,8 @@ class Timekeeper {
   }
 
   Seconds finish() {
-    sums_.step = steps_.median();
-    sums_.decode = images_.median();
+    sums_.step = median(steps_.finished);
+    sums_.decode = median(images_.finished);
     sums_.total = seconds_since(start_);
     return sums_;
   }
@@ -59,10 +59,6 @@ class Timekeeper {
     void add(double seconds, bool ends) {
       current += seconds;
       if (ends) finished.push_back(std::exchange(current, 0));
-    }
-    double median() {
-      std::ranges::sort(finished);
-      return (finished[(finished.size() - 1) / 2] + finished[finished.size() / 2]) / 2;
     }
   };
 

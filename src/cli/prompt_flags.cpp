@@ -58,7 +58,9 @@ void add_sampling_flags(CommandLine& line, Draft& draft, const char* default_ste
     request.sampler = choice.sampler;
     draft.samplers_schedule = choice.schedule;
   }));
-  line.add(choice_flag("--schedule", {"leading", "trailing", "linspace", "karras", "exponential", "lcm"}, "",
+  Words schedules;
+  for (const pipeline::Schedule schedule : pipeline::every_schedule()) schedules.emplace_back(name_of(schedule));
+  line.add(choice_flag("--schedule", schedules, "",
                        [&](auto&, auto& text) { request.schedule = api::parse_schedule(text); }));
   line.add({"--eta", "X", "From 0 to 1: the fresh noise in a step, for the samplers that add any", into(request.eta)});
   line.add({"--rng", "cpu|cuda", "cpu gives diffusers' noise and cuda AUTOMATIC1111's. Default: cpu",

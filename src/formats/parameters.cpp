@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/ascii.h"
 #include "formats/json.h"
 
 namespace sfumato::formats {
@@ -14,14 +15,9 @@ constexpr std::string_view kNegativeLabel = "Negative prompt:";
 constexpr std::string_view kBlanks = " \t\r\n";
 constexpr size_t kNowhere = std::string_view::npos;
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
 std::string quoted_if_needed(const std::string& value) {
   // Readers take an opening quotation mark for the start of JSON.
-  if (value.find_first_of(",:\n") == kNowhere && !value.starts_with('"') && trimmed(value) == value) return value;
+  if (value.find_first_of(",:\n") == kNowhere && !value.starts_with('"') && trim_blanks(value) == value) return value;
   return json_string(value);
 }
 
@@ -44,7 +40,7 @@ std::string without_label(std::string_view prompt) {
 
 /// Removes it from the front of `line`, up to the comma that ends it.
 std::string take_value(std::string_view& line) {
-  line = trimmed(line);
+  line = trim_blanks(line);
   size_t end = 0;
   std::optional<std::string> unquoted;
   if (line.starts_with('"')) {
@@ -52,7 +48,7 @@ std::string take_value(std::string_view& line) {
     walk_json(line.substr(0, end + 1), [&](auto, JsonType, std::string_view text) { unquoted = text; });
   }
   end = std::min(line.find(',', end), line.size());
-  const std::string_view written = trimmed(line.substr(0, end));
+  const std::string_view written = trim_blanks(line.substr(0, end));
   line.remove_prefix(end);
   return unquoted.value_or(std::string(written));
 }
@@ -88,7 +84,7 @@ NamedValues parse_named_values(std::string_view line) {
   NamedValues values;
   for (size_t end = line.find_first_of(",:"); end != kNowhere && values.size() < kMaxNamedValues;
        end = line.find_first_of(",:")) {
-    const std::string_view name = trimmed(line.substr(0, end));
+    const std::string_view name = trim_blanks(line.substr(0, end));
     const bool has_value = line[end] == ':';
     line.remove_prefix(end + 1);
     if (!has_value) continue;

@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "formats/endings.h"
+
 namespace sfumato::hub {
 namespace {
 
@@ -38,13 +40,8 @@ std::optional<Name> parse_name(std::string_view text) {
   }
   if (second == kAbsent) return Name{std::string(repository)};
   const std::string_view file = text.substr(second + 1);
-  if (!names_tensor_file(file) || !is_safe_path(file)) return std::nullopt;
+  if (!formats::names_tensor_file(file) || !is_safe_path(file)) return std::nullopt;
   return Name{std::string(repository), std::string(file)};
-}
-
-bool names_tensor_file(std::string_view path) {
-  constexpr std::array kEndings{".safetensors", ".ckpt", ".pt", ".pth", ".bin"};
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
 }
 
 bool is_safe_path(std::string_view path) {

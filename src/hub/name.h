@@ -18,9 +18,6 @@ struct Name {
 /// Nothing for what can only be a path, such as `./a/b` or `models/a.safetensors`.
 std::optional<Name> parse_name(std::string_view text);
 
-/// Whether it ends as a safetensors file or a PyTorch one does.
-bool names_tensor_file(std::string_view path);
-
 /// Whether a path stays below the folder that it is added to, on any system.
 bool is_safe_path(std::string_view path);
 

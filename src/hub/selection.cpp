@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "formats/endings.h"
 #include "formats/json.h"
 
 namespace sfumato::hub {
@@ -188,7 +189,7 @@ class Selector {
     Paths top, below;
     for (const auto& [path, file] : files_) {
       const std::string twin = fmt::format("{}{}", path.substr(0, path.rfind('.')), kSafetensors);
-      if (!names_tensor_file(path) || (path != twin && files_.contains(twin))) continue;
+      if (!formats::names_tensor_file(path) || (path != twin && files_.contains(twin))) continue;
       (path.find('/') == std::string::npos ? top : below).push_back(path);
     }
     return top.empty() && (!name_.file.empty() || !files_.contains(kPipelineIndex)) ? below : top;

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "adapters/adapter.h"
-#include "adapters/folder.h"
 #include "base/ascii.h"
 #include "base/error.h"
 #include "checkpoint/listing.h"
 #include "checkpoint/sources.h"
+#include "formats/endings.h"
 #include "formats/tensor_file.h"
 
 namespace sfumato::pipeline {
@@ -21,11 +21,6 @@ constexpr std::string_view kCall = "embedding:";
 constexpr std::string_view kEndsOfName = ", \t\n\r";
 
 std::string_view without_ending(std::string_view path) { return path.substr(0, path.rfind('.')); }
-
-bool has_known_ending(const std::string& path) {
-  const std::string lower = ascii_lower(path);
-  return std::ranges::any_of(adapters::kEndings, [&](std::string_view ending) { return lower.ends_with(ending); });
-}
 
 }  // namespace
 
@@ -61,7 +56,7 @@ void Embeddings::add_folder(const std::string& folder) {
          kind == Files::Kind::File ? "is a file. Give it to --embedding" : "does not exist. Check the path");
   }
   for (const std::string& path : checkpoint::files_under(*files_, folder)) {
-    if (!has_known_ending(path)) continue;
+    if (!formats::names_tensor_file(path)) continue;
     Entry& entry = add({.path = fmt::format("{}/{}", folder, path)});
     for (const std::string_view name : {checkpoint::base_name(path), std::string_view(path)}) {
       add_name(name, entry);

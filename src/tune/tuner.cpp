@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/median.h"
 #include "schedule/space.h"
 
 namespace sfumato::tune {
@@ -22,11 +23,6 @@ constexpr double kHopelessEstimate = 1.5;
 /// and must also win by `kLeastGain` in the median.
 constexpr int kRounds = 9;
 constexpr double kLeastGain = 1.02;
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
 
 }  // namespace
 
