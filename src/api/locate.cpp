@@ -46,7 +46,8 @@ std::string locate_demo(const Listener& listener) {
 
 void locate_each(const std::vector<NamedPath>& paths, const Listener& listener) {
   for (const auto& [flag, path, parts] : paths) {
-    *path = locate(*path, parts, listener);
+    // Only the model's own safety checker is ever used.
+    *path = locate(*path, parts, listener, /*with_safety_checker=*/false);
     if (std::error_code error; fs::status(*path, error).type() == fs::file_type::not_found) {
       fail(Fault::Input, "{}: {} does not exist. Give a file or a folder, or its name on the hub.", flag, *path);
     }

@@ -105,6 +105,7 @@ class Gatherer {
       if (stands) kept += " " + tag.text();
       keeps_all = keeps_all && stands;
     }
+    if (request_.prompt != record_.request.prompt) warn_of_lost_loras();
     if (!keeps_all) request_.prompt = prompt.words + kept;
     for (const adapters::Tag& tag : adapters::take_tags(record_.lora_tags).tags) find_lora(tag, given);
   }
@@ -125,6 +126,24 @@ class Gatherer {
   }
 
  private:
+  /// Our text has those of --lora in its prompt too, so a user who replaces that may never have seen their tags.
+  void warn_of_lost_loras() const {
+    if (names_.version.empty() || record_.predates_prompt_syntax || record_.request.literal_prompt) return;
+    const std::vector<adapters::Tag> kept =
+        request_.literal_prompt ? std::vector<adapters::Tag>() : adapters::take_tags(request_.prompt).tags;
+    for (const adapters::Tag& tag : adapters::take_tags(record_.request.prompt).tags) {
+      const auto is_it = [&](const std::string& name) { return adapters::answers_to(name, tag.name); };
+      if (std::ranges::any_of(kept, is_it, &adapters::Tag::name) ||
+          std::ranges::any_of(request_.loras, is_it, &pipeline::Lora::path)) {
+        continue;
+      }
+      listener_.tell(
+          Message::Kind::Warning,
+          fmt::format("the image's prompt has {}, and the new one does not. To keep that LoRA, give it with --lora.",
+                      formats::json_string(tag.text())));
+    }
+  }
+
   /// Returns whether the tag stands as it is.
   bool find_lora(const adapters::Tag& tag, const std::vector<pipeline::Lora>& given) {
     const auto own = std::ranges::find_if(

@@ -12,7 +12,7 @@ Contents make_contents(const ByteSource& file, int64_t width, int64_t height, Pi
     fail(Fault::Input, "{} is {}x{}, and the limit is {} pixels a side. Scale it down.", file.name(), width, height,
          kMaxSide);
   }
-  if (width * height > kMaxPixels) {
+  if (pixels == Pixels::Read && width * height > kMaxPixels) {
     fail(Fault::Input, "{} is {}x{}, and the limit is {} million pixels. Scale it down.", file.name(), width, height,
          kMaxPixels / 1'000'000);
   }

@@ -55,6 +55,8 @@ class PromptReader {
     read_positive({tokenizer_.unicode(), "--prompt"});
     if (request_.guided) read_negative({tokenizer_.unicode(), "--negative-prompt"});
 
+    // An edit may be done with an embedding by the time of a second pass.
+    if (request_.timeline.earlier_steps > 0) return;
     for (const auto& [name, embedding] : embeddings_.given()) {
       if (ids_.contains(embedding)) continue;
       warn(fmt::format("--embedding {} has no effect. To use it, write {} in a prompt.", embedding->source, name));

@@ -31,17 +31,19 @@ class Sizer {
         photo_(request.init_image),
         messages_(messages) {}
 
-  raster::Rect region() const {
+  /// `shape` is the one that the mask's surroundings are grown to.
+  raster::Rect region(Size shape) const {
     if (!photo_) return {};
     if (!is_only_masked()) return {0, 0, photo_->width, photo_->height};
-    const Size shape = request_.width && request_.height ? Size{*request_.width, *request_.height} : Size{1, 1};
     return surroundings_of(*request_.mask, *photo_, shape.width, shape.height);
   }
 
-  Size first_size(const raster::Rect& region) {
+  Size first_size() {
+    if (request_.width && request_.height) return {*request_.width, *request_.height};
     if (!photo_ && request_.controls.empty())
       return {request_.width.value_or(native_), request_.height.value_or(native_)};
-    const Size given = photo_ ? Size{region.width, region.height} : extent_of(request_.controls.front().image);
+    const raster::Rect part = region({1, 1});
+    const Size given = photo_ ? Size{part.width, part.height} : extent_of(request_.controls.front().image);
     if (request_.width || request_.height) return within_limits(completed(request_.width, request_.height, given));
     if (is_only_masked()) return within_limits(at_native_area(given));
     if (!is_far_above(given)) return within_limits(given);
@@ -140,8 +142,9 @@ bool have_one_shape(Size a, Size b) {
 void choose_sizes(const Request& request, const checkpoint::ModelSpec& spec, Settings& settings,
                   std::vector<Message>& messages) {
   Sizer sizer(request, spec, messages);
-  settings.region = sizer.region();
-  const Size first = sizer.first_size(settings.region);
+  const Size first = sizer.first_size();
+  // From the size alone, since that is all that the parameters text records.
+  settings.region = sizer.region(first);
   settings.width = first.width;
   settings.height = first.height;
 

@@ -140,6 +140,7 @@ TEST_F(Files, TooManyPixelsAreRefusedFromTheHeader) {
   const size_t size_at = jpeg.find("\xFF\xC0") + 5;
   EXPECT_THAT([&] { read(jpeg.replace(size_at, 4, "\x30\x01\x30\x02")); },
               Fails(Fault::Input, "12290x12289, and the limit is 134 million pixels"));
+  EXPECT_EQ(read(jpeg, Pixels::Skip).image.width, 12290) << "its text can still be read";
   EXPECT_THAT([&] { read(jpeg.replace(size_at, 4, "\x01\x01\x50\x01")); }, Fails(Fault::Input, "16384 pixels a side"));
   std::string webp = encoded(Format::WebP, gradient());
   webp.replace(webp.find("\x9D\x01\x2A") + 3, 4, "\xFF\x3F\xFF\x3F");

@@ -147,6 +147,16 @@ TEST(Mask, ChangesNoPixelOutsideItAtThePhotosFullSize) {
   }
 }
 
+TEST(Mask, HasTheSameSurroundingsAtTheSizeThatIsRecorded) {
+  // The photo is too low for them to be square.
+  Request request{.init_image = grey(400, 200),
+                  .mask = Mask{.image = mask_of(400, 200, {80, 80, 250, 40}), .only_masked = true}};
+  const Settings first = Settled(request).settings;
+  request.width = first.width;
+  request.height = first.height;
+  EXPECT_EQ(Settled(request).settings.region, first.region);
+}
+
 TEST(Mask, ThatCannotWorkIsRefused) {
   const raster::Image photo = oracle_image("photo");
   expect_refusal({.mask = Mask{grey(8, 8)}}, "Give one with --init-image");
@@ -246,6 +256,16 @@ TEST(Presets, FollowALorasName) {
   EXPECT_THAT(settled("lightning_8step_lora.safetensors", 1), FieldsAre(Sampler::Euler, 8, 1));
   EXPECT_THAT(settled("lcm-lora-sdv1-5.safetensors", 0.2), FieldsAre(Sampler::DpmPlusPlus2M, 20, 7));
   EXPECT_THAT(settled("lightning-storm.safetensors", 1), FieldsAre(Sampler::DpmPlusPlus2M, 20, 7));
+}
+
+TEST(Embeddings, ThatOnlyTheFirstPassCallsAreNotCalledIdle) {
+  seeded::TensorFile file;
+  test::add_zeros(file, "emb_params", {1, studio().model("small-sd1").checkpoint.spec.text_encoders[0].width});
+  studio().files.add("toy.safetensors", file);
+  Request request{.prompt = "[toy:fox:0.5]", .embeddings = {"toy.safetensors"}, .hires = Hires{}};
+  EXPECT_THAT(Settled(request).said, IsEmpty());
+  request.prompt = "fox";
+  EXPECT_THAT(Settled(request).said, ElementsAre(HasSubstr("toy.safetensors has no effect")));
 }
 
 TEST(Previews, EndWithThePictureAndChangeNothing) {
