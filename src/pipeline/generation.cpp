@@ -72,12 +72,12 @@ void Generation::read_prompts(std::vector<Message>& messages) {
 
 Task Generation::run() {
   // What the probe finds is kept for later requests, so it must see the model alone.
-  model_.loras = spec().needs_probe() ? adapters::Mixture() : loras_.mixture;
+  *model_.loras = spec().needs_probe() ? adapters::Mixture() : loras_.mixture;
   co_await prepare();
   if (spec().needs_probe()) {
     const Size guessed = passes_.front().size;
     co_await probe();
-    model_.loras = loras_.mixture;
+    *model_.loras = loras_.mixture;
     settle();
     if (passes_.front().size != guessed) co_await prepare();
   }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "adapters/description.h"
 #include "adapters/folder.h"
@@ -72,7 +73,7 @@ void add_tags(const std::vector<Tag>& tags, const Request& request, const Model&
 
 std::shared_ptr<const Match> open_match(const std::string& path, const Model& model, const Loras& so_far) {
   const checkpoint::Files& files = model.files("--lora");
-  for (const adapters::Mixture* mixture : {&so_far.mixture, &model.loras}) {
+  for (const adapters::Mixture* mixture : {&so_far.mixture, &std::as_const(*model.loras)}) {
     for (const Ingredient& open : mixture->ingredients) {
       if (open.match->adapter.path == path && open.match->adapter.is_current(files)) return open.match;
     }

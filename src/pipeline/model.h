@@ -75,7 +75,7 @@ struct Model {
     return attached[component] ? *attached[component] : *checkpoint.tensors;
   }
   const Deltas* deltas_of(Component component) const {
-    return component == kTextEncoders || component == kDenoiser ? &loras : nullptr;
+    return component == kTextEncoders || component == kDenoiser ? loras.get() : nullptr;
   }
   /// Has a component read its weights from `tensors`. If that is a change, those that it had loaded are freed.
   void attach(Component component, std::shared_ptr<const TensorSource> tensors);
@@ -86,8 +86,9 @@ struct Model {
   ModelOptions options;
   text::Tokenizer tokenizer;
   std::shared_ptr<OpenFiles> open_files;
-  /// The latest request's. Each store catches up with them when it is next needed.
-  adapters::Mixture loras;
+  /// The latest request's. Each store catches up with them when it is next needed. The stores point here, so it
+  /// stays where it is when the model is moved.
+  std::unique_ptr<adapters::Mixture> loras = std::make_unique<adapters::Mixture>();
   /// Null for a component that reads the checkpoint's tensors.
   std::array<std::shared_ptr<const TensorSource>, kComponentCount> attached;
   /// Null until first needed, and after eviction. Each lacks the weights that are streamed.

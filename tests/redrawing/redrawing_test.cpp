@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "pipeline/generation.h"
+#include "seeded_lora.h"
 #include "support/fails.h"
 #include "support/psnr.h"
 #include "support/redrawings.h"
@@ -279,6 +280,16 @@ TEST(Previews, EndWithThePictureAndChangeNothing) {
   EXPECT_LT(test::psnr(watched.previews[0].rgb, watched.rgb()), 50);
   EXPECT_GE(test::psnr(watched.previews[1].rgb, watched.rgb()), 50);
   expect_refusal({.preview_interval = 1}, "Name one with --preview-vae");
+}
+
+TEST(Model, ThatWasMovedWithItsWeightsStillTakesLoras) {
+  studio().files.add("lora", seeded::lora("small-sd1", "kohya"));
+  Request request{.width = 8, .height = 8, .steps = 1};
+  Model first(studio().model("small-sd1").host, studio().model("small-sd1").checkpoint);
+  const Drawn plain = test::draw(first, request);
+  Model second = std::move(first);
+  request.loras = {{"lora"}};
+  EXPECT_FALSE(test::draw(second, request).rgb() == plain.rgb());
 }
 
 TEST(Generation, CancelledAnywhereLeavesTheModelWhole) {
