@@ -175,10 +175,7 @@ std::vector<kernel::Binary> compile(std::span<const kernel::Kernel> kernels, ker
 
 /// The page's files, if the target has a page and it is installed.
 std::vector<fs::path> page_for(const target::Target& target, bool has_more_models, const Listener& listener) {
-  if (target.architecture != target::Architecture::WebGpu) {
-    if (has_more_models) fail(Fault::Input, "--model repeats only for a site. Give one model, or --target webgpu.");
-    return {};
-  }
+  if (target.architecture != target::Architecture::WebGpu) return {};
   std::vector<fs::path> page = page_files();
   if (!page.empty()) return page;
   constexpr std::string_view kFix = "Run `make web` in its source folder, or install its Debian package";
@@ -216,6 +213,12 @@ Built build_package(const Options& options, const fs::path& folder, const Listen
   // Whatever can be refused is, before a download.
   Manifest manifest{.made_by = std::string(version()),
                     .target = target_to_build(device_options_for(options), workers, listener, facilities)};
+  if (!more_models.empty() && manifest.target.architecture != target::Architecture::WebGpu) {
+    listener.tell(Message::Kind::Warning, "--model repeats only for a site (--target webgpu), so the last one counts.");
+    Options last = options;
+    last.model = more_models.back();
+    return build_package(last, folder, listener, facilities);
+  }
   manifest.precision = precision_for(manifest.target, options.precision);
   warn_if_lacking(manifest.target, options.precision, listener);
   manifest.binary_version = package::binary_version(manifest.target);

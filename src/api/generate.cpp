@@ -72,13 +72,14 @@ Generated generate_files(const Options& options, const Request& request, const f
 
   Listener previewing = listener;
   std::optional<Destination> preview;
+  fs::path previewed;
   if (!filing.preview.empty()) {
     if (std::error_code ignored; fs::is_directory(filing.preview, ignored) || !filing.preview.has_filename()) {
       fail(Fault::Input, "--preview {} is a folder. Name a picture file.", filing.preview.string());
     }
     check_inputs_spared(preview.emplace(filing.preview, 1, "--preview"), options, request, filing);
     previewing.preview = [&](const Image& picture) {
-      preview->write(0, image::encode(preview->format(), pixels_of(picture)));
+      previewed = preview->write(0, image::encode(preview->format(), pixels_of(picture)));
     };
   }
 
@@ -89,7 +90,11 @@ Generated generate_files(const Options& options, const Request& request, const f
 
   Generated result;
   result.report = session.generate(prepared, [&](const Image& picture, const Settings& settings) {
-    if (picture.flagged) return result.flagged.push_back(picture.seed);
+    if (picture.flagged) {
+      // Its last preview would show it all the same.
+      if (std::error_code ignored; !previewed.empty()) fs::remove(previewed, ignored);
+      return result.flagged.push_back(picture.seed);
+    }
     result.model_hash = provenance.model_hash = hash.get();
     const std::string text = image::format_parameters(parameters_of(prepared, settings, picture.seed, provenance));
     if (!image::holds_parameters(destination.format(), text)) {

@@ -193,8 +193,10 @@ TEST_F(Features, APromptFileIsReadHoweverItWasSaved) {
 TEST_F(Features, AFlaggedImageIsReportedAndNotSaved) {
   seeded::write_folder("small-sd1", elsewhere.path());
   seeded::write_folder("small-safety-checker-strict", elsewhere.path());
-  const json result = ask(generate(elsewhere.path()));
+  const json result =
+      ask(generate(elsewhere.path()) + Words{"--preview-vae", model("small-taesd"), "--preview", "p.png"});
   EXPECT_EQ(json({result["flagged"], result["images"]}), json::parse("[[1], []]"));
+  EXPECT_FALSE(exists(here / "p.png"));
   EXPECT_THAT(result["warnings"].dump(), HasSubstr("--no-safety-checker"));
   EXPECT_FALSE(exists(here / "out.png"));
   EXPECT_EQ(ask(generate(elsewhere.path()) + Words{"--no-safety-checker"})["images"], json({"out.png"}));

@@ -63,7 +63,8 @@ test("a site is replaced, unless it holds something of the user's", () => {
 });
 
 test("models repeat only for a site, and a bad one leaves nothing", () => {
-  assert.match(build("-m", "demo", "-m", "demo", "--target", "vulkan", "-o", "new").stderr, /repeats only for a site/);
+  const { stderr } = build("-m", "demo", "-m", "none.safetensors", "--target", "vulkan", "-o", "new");
+  assert.match(stderr, /repeats only for a site.*the last one counts.*none\./s);
   assert.match(build("-m", "demo", "-m", "none.safetensors", "--target", "webgpu", "-o", "new").stderr, /none\./);
   assert.ok(!existsSync(join(work, "new")));
 });
