@@ -17,6 +17,15 @@ bool names_folder(const fs::path& path) {
   return !path.has_filename() || fs::is_directory(path, ignored);
 }
 
+/// Whether or not it exists yet.
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  std::error_code ignored;
+  const auto resolved = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  return !other.empty() && (fs::equivalent(one, other, ignored) || resolved(one) == resolved(other));
+}
+
 image::Format format_for(std::string_view flag, const fs::path& path) {
   if (!path.has_extension()) return image::Format::Png;
   if (const auto format = image::format_named(path.extension().string())) return *format;
@@ -39,8 +48,7 @@ Destination::Destination(fs::path output, int64_t count, std::string_view flag)
 
 void Destination::check_spares(const fs::path& input, std::string_view what) const {
   for (int64_t index = 0; index < count_ && !in_folder_; ++index) {
-    std::error_code ignored;
-    if (!fs::equivalent(named(index), input, ignored)) continue;
+    if (!is_same_file(named(index), input)) continue;
     fail(Fault::Input, "{} {} would replace {} {}. Use another name.", flag_, named(index).string(), what,
          input.string());
   }

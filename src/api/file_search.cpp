@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "adapters/folder.h"
 #include "api/host_files.h"
 #include "api/model_files.h"
 #include "base/ascii.h"
@@ -19,6 +20,11 @@ constexpr std::array kConfigs{"model_index.json", "config.json", "adapter_config
 
 bool is_called(const fs::path& file, std::string_view name) {
   return ascii_lower(repair_utf8(file.string())) == ascii_lower(std::string(name));
+}
+
+bool is_weights(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && formats::names_tensor_file(path.string());
 }
 
 bool is_diffusers_folder(const fs::path& path) {
@@ -52,16 +58,25 @@ void FileSearch::add(const fs::path& folder, const fs::path& relative) {
   entries_.push_back({folder / relative, long_name});
 }
 
-std::string FileSearch::find_weights(std::string_view name) const {
-  if (name.empty()) return {};
+std::vector<std::string> FileSearch::find_weights(std::string_view name) const {
+  std::vector<std::string> found;
+  if (name.empty()) return found;
   for (const auto& [path, long_name] : entries_) {
     const bool whole_name = is_called(path.filename(), name) || is_called(long_name, name);
     if (!whole_name && !is_called(path.stem(), name) && !is_called(long_name.stem(), name)) continue;
-    std::error_code ignored;
-    const bool is_weights = fs::is_regular_file(path, ignored) && formats::names_tensor_file(path.string());
-    if (is_weights || (whole_name && is_diffusers_folder(path))) return path.string();
+    if (is_weights(path) || (whole_name && is_diffusers_folder(path))) found.push_back(path.string());
   }
-  return {};
+  return found;
+}
+
+std::vector<std::string> FileSearch::find_loras(std::string_view name) const {
+  std::vector<std::string> found;
+  for (const Entry& entry : entries_) {
+    if (!adapters::answers_to(repair_utf8(entry.path.string()), name)) continue;
+    const std::string file = adapters::file_in(HostFiles(), entry.path.string()).value_or(entry.path.string());
+    if (is_weights(file)) found.push_back(file);
+  }
+  return found;
 }
 
 std::vector<std::string> FileSearch::find_files(std::string_view name) const {

@@ -16,9 +16,10 @@ class FileSearch {
   /// Without its subfolders' contents.
   void add_folder(const std::filesystem::path& folder);
 
-  /// Weights, with or without their ending, or a diffusers folder. Empty if there are none. It is never a package,
-  /// since a package is a program.
-  std::string find_weights(std::string_view name) const;
+  /// Weights, with or without their ending, or a diffusers folder. Never a package, since a package is a program.
+  std::vector<std::string> find_weights(std::string_view name) const;
+  /// The files that a `<lora:name>` could mean.
+  std::vector<std::string> find_loras(std::string_view name) const;
   /// All the files that have this name.
   std::vector<std::string> find_files(std::string_view name) const;
 

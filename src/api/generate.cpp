@@ -78,6 +78,7 @@ Generated generate_files(const Options& options, const Request& request, const f
       fail(Fault::Input, "--preview {} is a folder. Name a picture file.", filing.preview.string());
     }
     check_inputs_spared(preview.emplace(filing.preview, 1, "--preview"), options, request, filing);
+    destination.check_spares(filing.preview, "the preview");
     previewing.preview = [&](const Image& picture) {
       previewed = preview->write(0, image::encode(preview->format(), pixels_of(picture)));
     };
@@ -95,6 +96,7 @@ Generated generate_files(const Options& options, const Request& request, const f
       if (std::error_code ignored; !previewed.empty()) fs::remove(previewed, ignored);
       return result.flagged.push_back(picture.seed);
     }
+    if (result.images.empty()) provenance.fingerprints = fingerprints_of(session.options(), prepared, settings);
     result.model_hash = provenance.model_hash = hash.get();
     const std::string text = image::format_parameters(parameters_of(prepared, settings, picture.seed, provenance));
     if (!image::holds_parameters(destination.format(), text)) {

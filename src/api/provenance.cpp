@@ -1,5 +1,10 @@
 #include "api/provenance.h"
 
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "api/fingerprint.h"
 #include "api/model_files.h"
 
 namespace sfumato::api {
@@ -45,6 +50,28 @@ pipeline::Provenance provenance_of(const Options& asked, const Options& found, c
   }
   if (request_found.hires) result.upscaler = name_if_given(request_asked.hires->path, request_found.hires->path);
   if (request_found.refiner) result.refiner = name_if_given(request_asked.refiner->path, request_found.refiner->path);
+  return result;
+}
+
+formats::NamedValues fingerprints_of(const Options& found, const Request& request_found, const Settings& settings) {
+  formats::NamedValues result;
+  const auto add = [&](std::string role, const std::string& path) {
+    if (path.empty()) return;
+    if (std::string print = fingerprint_of(path); !print.empty())
+      result.emplace_back(std::move(role), std::move(print));
+  };
+  add("VAE", found.overrides.vae);
+  add("UNet", found.overrides.unet);
+  add("Text encoder", found.overrides.text_encoder);
+  add("Text encoder 2", found.overrides.text_encoder_2);
+  const std::vector<std::string> loras = pipeline::recorded_loras(request_found, settings);
+  for (size_t index = 0; index < loras.size(); ++index) add(fmt::format("LoRA {}", index), loras[index]);
+  for (size_t index = 0; index < request_found.controls.size(); ++index) {
+    add(fmt::format("ControlNet {}", index), request_found.controls[index].path);
+  }
+  if (request_found.hires) add("Hires upscaler", request_found.hires->path);
+  if (request_found.refiner) add("Refiner", request_found.refiner->path);
+  add("TAESD", request_found.tiny_vae);
   return result;
 }
 

@@ -134,7 +134,8 @@ void Console::show(const api::Message& message) {
 
 void Console::show(const api::Progress& progress) {
   const Clock::time_point now = Clock::now();
-  const bool entered = !last_ || progress.phase != last_->phase || progress.pass != last_->pass;
+  const bool entered =
+      !last_ || progress.phase != last_->phase || (progress.phase == Phase::Sample && progress.pass != last_->pass);
   if (entered || progress.image != last_->image) phase_began_ = now;
   last_ = progress;
   if (!entered && now - drawn_ < kRedrawInterval) return;

@@ -23,7 +23,7 @@ struct Draft : Arguments {
   std::optional<std::string> device;
   /// The one in a name such as "DPM++ 2M Karras".
   std::optional<pipeline::Schedule> samplers_schedule;
-  /// How often each of a ControlNet's flags has been read.
+  /// How often each of a ControlNet's flags has been read: in all, and with a ControlNet's number after it.
   std::map<std::string, size_t> control_uses;
 
   /// Keeps what it is told for `messages`.

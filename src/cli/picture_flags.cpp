@@ -18,7 +18,8 @@ void add_init_image_flags(CommandLine& line, Draft& draft) {
   line.add_heading("Image to image");
   line.add({"-i,--init-image,--init-img", "PATH", "A PNG, JPEG or WebP to draw over. The default size keeps its shape",
             path_into(draft.filing.pictures.init_image)});
-  line.add({"--strength", "X", "From 0 to 1: how much of it changes. Default: 0.75", into(draft.request.strength)});
+  line.add({"--strength,--denoising-strength", "X", "From 0 to 1: how much of it changes. Default: 0.75",
+            into(draft.request.strength)});
   line.add({"--mask", "PATH", "White is repainted, and the rest is kept exactly, at the photo's size",
             path_into(draft.filing.pictures.mask)});
   line.add({"--invert-mask", "", "Repaint the rest instead", into(draft.mask.invert)});
@@ -43,6 +44,12 @@ void add_control_flags(CommandLine& line, Draft& draft) {
   const auto add = [&](const char* names, const char* value, const char* help, auto read) {
     const auto read_for_control = [&line, &draft, read](const std::string& flag, const std::string& text) {
       const size_t index = control_index(line, draft, flag);
+      if (draft.control_uses[fmt::format("{} {}", flag, index)]++ == 1) {
+        draft.messages.push_back(
+            {api::Message::Kind::Warning, fmt::format("{} is given more than once for one ControlNet, and only the "
+                                                      "last counts. Put each after its own --controlnet.",
+                                                      flag)});
+      }
       read(draft.request.controls[index], draft.filing.pictures.controls[index])(flag, text);
     };
     line.add({.names = names, .value = value, .help = help, .read = read_for_control, .repeats = true});
@@ -124,7 +131,10 @@ void finish_controls(const CommandLine& line, Draft& draft) {
     draft.filing.pictures.controls.clear();
   }
   for (size_t index = recorded; index < controls.size(); ++index) {
-    if (!draft.filing.pictures.controls[index].empty()) continue;
+    std::string& image = draft.filing.pictures.controls[index];
+    // Other hints are not photos, so only edges can be taken from the one that is drawn over.
+    if (image.empty() && controls[index].canny) image = draft.filing.pictures.init_image;
+    if (!image.empty()) continue;
     fail(Fault::Input, "--controlnet {} has no picture to follow. Put --control-image after it.", controls[index].path);
   }
 }

@@ -53,14 +53,15 @@ void add_sampling_flags(CommandLine& line, Draft& draft, const char* default_ste
   line.add({"--steps", "N", default_steps, into(request.steps)});
   Words samplers;
   for (const pipeline::Sampler sampler : api::every_sampler()) samplers.emplace_back(name_of(sampler));
-  line.add(choice_flag("--sampler", samplers, ". Default: the folder's, else dpm++2m", [&](auto&, auto& text) {
-    const auto choice = api::parse_sampler(text);
-    request.sampler = choice.sampler;
-    draft.samplers_schedule = choice.schedule;
-  }));
+  line.add(choice_flag("--sampler,--sampling-method", samplers, ". Default: the folder's, else dpm++2m",
+                       [&](auto&, auto& text) {
+                         const auto choice = api::parse_sampler(text);
+                         request.sampler = choice.sampler;
+                         draft.samplers_schedule = choice.schedule;
+                       }));
   Words schedules;
   for (const pipeline::Schedule schedule : pipeline::every_schedule()) schedules.emplace_back(name_of(schedule));
-  line.add(choice_flag("--schedule", schedules, "",
+  line.add(choice_flag("--schedule,--scheduler", schedules, "",
                        [&](auto&, auto& text) { request.schedule = api::parse_schedule(text); }));
   line.add({"--eta", "X", "From 0 to 1: the fresh noise in a step, for the samplers that add any", into(request.eta)});
   line.add({"--rng", "cpu|cuda", "cpu gives diffusers' noise and cuda AUTOMATIC1111's. Default: cpu",

@@ -43,7 +43,13 @@ raster::Image coverage_of(const Mask& mask, const raster::Image& photo) {
   raster::Image coverage = resize(to_grey(mask.image), photo.width, photo.height, raster::Filter::Nearest);
   if (mask.invert) coverage = invert(std::move(coverage));
   for (uint8_t& value : coverage.bytes) value = value < kSpeckle ? 0 : (value > 255 - kSpeckle ? 255 : value);
-  if (std::ranges::max(coverage.bytes) < kRepainted) {
+  const uint8_t most = std::ranges::max(coverage.bytes);
+  if (most > 0 && most < kRepainted) {
+    fail(Fault::Input,
+         "--mask leaves nothing to repaint: its marks are too faint, {} of 255 where {} is needed. Paint them {}.",
+         most, kRepainted, mask.invert ? "black" : "white");
+  }
+  if (most == 0) {
     fail(Fault::Input, "--mask leaves nothing to repaint: it is all {}. Paint it {} where the picture is to change.",
          mask.invert ? "white, and --invert-mask is given" : "black", mask.invert ? "black" : "white");
   }

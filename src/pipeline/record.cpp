@@ -106,6 +106,20 @@ std::string pixel_hash(const raster::Image& image) {
   return hash_of(std::as_bytes(std::span(image.bytes))).hex().substr(0, 10);
 }
 
+std::vector<std::string> recorded_loras(const Request& request, const Settings& settings) {
+  std::vector<LoraReport> left = settings.loras;
+  std::vector<std::string> paths;
+  if (left.empty()) return paths;
+  const std::string text = with_lora_tags(request.literal_prompt ? "" : request.prompt, left);
+  for (const adapters::Tag& tag : adapters::take_tags(text).tags) {
+    const auto lora =
+        std::ranges::find(left, adapters::Tag{tag.name, tag.unet_scale, tag.text_scale}.text(), &LoraReport::tag);
+    paths.push_back(lora == left.end() ? "" : lora->path);
+    if (lora != left.end()) left.erase(lora);
+  }
+  return paths;
+}
+
 formats::Parameters parameters_of(const Request& request, const Settings& settings, uint64_t seed,
                                   const Provenance& provenance) {
   Line line;
@@ -139,6 +153,7 @@ formats::Parameters parameters_of(const Request& request, const Settings& settin
   }
   if (!request.tiny_vae.empty()) line.add("VAE Decoder", "TAESD");
   line.add("TAESD", provenance.tiny_vae);
+  line.add("Fingerprints", formats::named_values_text(provenance.fingerprints));
   line.add("Precision", provenance.precision);
   line.add("Weights", provenance.weights);
   line.add("RNG", label_of(request.rng));

@@ -49,10 +49,16 @@ struct Provenance {
   std::string upscaler;
   std::string refiner;
   std::string tiny_vae;
+
+  /// What tells files of weights from their namesakes, by role: {"VAE", ...}, {"ControlNet 0", ...}, {"LoRA 1", ...}.
+  formats::NamedValues fingerprints;
 };
 
 /// Ten hex digits that tell a picture from another of the same name.
 std::string pixel_hash(const raster::Image& image);
+
+/// The files of the LoRAs, in the order of their tags in the text.
+std::vector<std::string> recorded_loras(const Request& request, const Settings& settings);
 
 /// All that it takes to draw the image again, in AUTOMATIC1111's words where it has them.
 formats::Parameters parameters_of(const Request& request, const Settings& settings, uint64_t seed,

@@ -44,12 +44,6 @@ class Line {
     return take(name, [](const std::string& text) { return std::optional(text); }).value_or("");
   }
 
-  /// AUTOMATIC1111 puts a hash after some: "canny [d14c016b]".
-  std::string file(std::string_view name) {
-    const std::string written = text(name);
-    return written.ends_with(']') ? written.substr(0, written.rfind(" [")) : written;
-  }
-
   Source source(const std::string& name) { return {text(name), text(name + " hash")}; }
 
   std::optional<double> number(std::string_view name, double least, double most) {
@@ -133,7 +127,13 @@ class Reader {
  private:
   bool is_ours() const { return !provenance_.version.empty(); }
 
+  /// AUTOMATIC1111 puts a hash after some: "canny [d14c016b]".
+  std::string file_name(const std::string& written) const {
+    return !is_ours() && written.ends_with(']') ? written.substr(0, written.rfind(" [")) : written;
+  }
+
   void read_model() {
+    provenance_.fingerprints = formats::parse_named_values(line_.text("Fingerprints"));
     provenance_.model = line_.text("Model");
     if (line_.has("Model hash")) provenance_.model_hash = line_.text("Model hash");
     if (line_.has("VAE")) provenance_.vae = line_.text("VAE");
@@ -240,7 +240,7 @@ class Reader {
     if (!line_.has(name)) return;
     Line unit(formats::parse_named_values(line_.text(name)));
     Control& control = request_.controls.emplace_back();
-    provenance_.controls.push_back({unit.file("Model"), unit.source("Image")});
+    provenance_.controls.push_back({file_name(unit.text("Model")), unit.source("Image")});
     control.strength = unit.number("Weight", 0, kMaxControlStrength).value_or(control.strength);
     control.start = unit.number("Guidance Start", 0, 1).value_or(control.start);
     control.end = unit.number("Guidance End", control.start, 1).value_or(control.end);
@@ -259,7 +259,7 @@ class Reader {
 
   void read_refiner() {
     if (!line_.has("Refiner")) return;
-    provenance_.refiner = line_.file("Refiner");
+    provenance_.refiner = file_name(line_.text("Refiner"));
     Refiner& refiner = request_.refiner.emplace();
     refiner.strength = line_.number("Refiner strength", 0, 1);
     if (!refiner.strength) refiner.switch_at = line_.number("Refiner switch at", 0, 1);
