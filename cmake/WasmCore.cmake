@@ -2,7 +2,15 @@
 # system or compiled library.
 add_library(fmt::fmt INTERFACE IMPORTED)
 # With a fixed separator, fmt leaves out std::locale, which reads the environment.
-target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY "FMT_STATIC_THOUSANDS_SEPARATOR=','")
+add_compile_definitions("FMT_STATIC_THOUSANDS_SEPARATOR=','")
+file(STRINGS /usr/include/fmt/core.h is_fmt_9 REGEX "define FMT_VERSION 9")
+if(is_fmt_9)
+  # As headers alone, it adds two seconds to every source file.
+  add_library(wasm_fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/wasm_fmt.cpp)
+  target_link_libraries(fmt::fmt INTERFACE wasm_fmt)
+else()
+  target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+endif()
 add_library(nlohmann_json::nlohmann_json INTERFACE IMPORTED)
 
 # Exported functions are kept, and the linker reports undefined symbols only in what it keeps.
