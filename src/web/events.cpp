@@ -41,6 +41,11 @@ void report_self_test(const std::optional<compiler::Mismatch>& mismatch) {
   report("tested", R"("fault":)" + fault);
 }
 
+void report_file(const checkpoint::Description& description) {
+  report("file", fmt::format(R"("info":{{"kind":{},"family":{}}})", json_string(name_of(description.kind)),
+                             json_string(description.family)));
+}
+
 void report_model(std::string_view name, const checkpoint::ModelSpec& spec) {
   std::vector<pipeline::Message> unsaid;
   const pipeline::Settings usual = pipeline::resolve({}, spec, unsaid);

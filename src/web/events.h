@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "checkpoint/description.h"
 #include "compiler/checker.h"
 #include "pipeline/model.h"
 #include "pipeline/progress.h"
@@ -16,6 +17,7 @@ namespace sfumato::web {
 /// The samplers and schedules that there are.
 void report_choices();
 void report_self_test(const std::optional<compiler::Mismatch>& mismatch);
+void report_file(const checkpoint::Description& description);
 /// With what the model chooses for a request that leaves everything open.
 void report_model(std::string_view name, const checkpoint::ModelSpec& spec);
 void report_progress(const pipeline::Progress& progress);

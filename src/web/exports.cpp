@@ -8,6 +8,7 @@
 #include "target/webgpu.h"
 #include "web/drawing.h"
 #include "web/events.h"
+#include "web/host_files.h"
 #include "web/request.h"
 #include "web/tuning.h"
 
@@ -76,6 +77,10 @@ void SFUMATO_EXPORT(open_device)() {
 void SFUMATO_EXPORT(begin_self_test)() {
   HostDevice& device = *instance().device;
   instance().test = std::make_unique<selftest::SelfTest>(device, device, Precision::Half, std::nullopt);
+}
+
+void SFUMATO_EXPORT(describe_file)() {
+  report_file(checkpoint::describe(host_files(), Fields(instance().input).text("path").value_or("")));
 }
 
 void SFUMATO_EXPORT(open_model)() {

@@ -1,5 +1,7 @@
 #include "web/fields.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "base/error.h"
@@ -11,8 +13,9 @@ using formats::JsonType;
 Fields::Fields(std::string_view json) {
   const auto problem =
       formats::walk_json(json, [&](std::span<const std::string> path, JsonType type, std::string_view text) {
-        if (path.size() != 1 || type == JsonType::Null) return;
-        values_[path[0]] = {type == JsonType::Unsigned ? JsonType::Number : type, std::string(text)};
+        if (path.empty() || type == JsonType::Null) return;
+        values_[fmt::format("{}", fmt::join(path, "."))] = {type == JsonType::Unsigned ? JsonType::Number : type,
+                                                            std::string(text)};
       });
   if (problem) fail(Fault::Input, "the request cannot be read: {}.", *problem);
 }
@@ -45,6 +48,16 @@ std::optional<int64_t> Fields::integer(std::string_view name) {
 }
 
 bool Fields::flag(std::string_view name) { return take(name, JsonType::Boolean, "true or false") == "true"; }
+
+std::vector<std::string> Fields::objects(std::string_view name) {
+  std::vector<std::string> names;
+  if (!take(name, JsonType::Array, "an array")) return names;
+  while (true) {
+    std::string next = fmt::format("{}.{}", name, names.size());
+    if (!take(next, JsonType::Object, "an object")) return names;
+    names.push_back(std::move(next));
+  }
+}
 
 void Fields::check_all_taken() const {
   if (values_.empty()) return;

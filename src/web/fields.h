@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/json.h"
 
@@ -19,6 +20,8 @@ class Fields {
   std::optional<double> number(std::string_view name);
   std::optional<int64_t> integer(std::string_view name);
   bool flag(std::string_view name);
+  /// The names of an array's items, such as "loras.0". That one's members are then "loras.0.scale" and so on.
+  std::vector<std::string> objects(std::string_view name);
   /// Fails on any that is left, which is probably misspelt.
   void check_all_taken() const;
 

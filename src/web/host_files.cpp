@@ -20,6 +20,8 @@ class HostFile final : public ByteSource {
     ensure(offset <= size_ && out.size() <= size_ - offset, "a read goes past the end of {}", path_);
     sfumato_host_read_file(path_.data(), path_.size(), static_cast<double>(offset), out.data(), out.size());
   }
+  /// The worker never gives one path to two files.
+  std::string version() const override { return path_; }
 
  private:
   std::string path_;

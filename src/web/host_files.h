@@ -4,7 +4,7 @@
 
 namespace sfumato::web {
 
-/// The files that the worker holds: one that the visitor chose, or a package's from the browser's storage.
+/// The files that the worker holds: those that the visitor chose, or a package's from the browser's storage.
 const checkpoint::Files& host_files();
 
 }  // namespace sfumato::web

@@ -43,6 +43,7 @@ pipeline::Model open_model(const pipeline::Host& host, const std::string& path, 
 OpenModel::OpenModel(HostDevice& device, Fields fields)
     : name(fields.text("name").value_or("")),
       records(read_records(device, fields.text("records").value_or(""))),
-      model(open_model({device, device, workers, host_unicode()}, fields.text("path").value_or(""), records)) {}
+      model(open_model({device, device, workers, host_unicode(), 0, &host_files()}, fields.text("path").value_or(""),
+                       records)) {}
 
 }  // namespace sfumato::web

@@ -23,6 +23,11 @@ pipeline::Request read_request(Fields fields) {
   const int64_t seed = fields.integer("seed").value_or(0);
   if (seed < 0) fail(Fault::Input, "seed {} is negative. Give 0 or more, or leave it out for a random one.", seed);
   request.seed = seed;
+  for (const std::string& lora : fields.objects("loras")) {
+    request.loras.push_back({.path = fields.text(lora + ".path").value_or(""),
+                             .scale = fields.number(lora + ".scale").value_or(1),
+                             .text_scale = fields.number(lora + ".textScale")});
+  }
   fields.check_all_taken();
   return request;
 }

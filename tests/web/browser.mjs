@@ -37,7 +37,7 @@ const CANVAS_FLAGS = ["--enable-features=Vulkan", "--use-vulkan=swiftshader", "-
 const ELEMENT_KEY = "element-6066-11e4-a52e-4f735466cecf";
 const PATIENCE_SECONDS = 600;
 
-export const KEYS = { tab: "\uE004", enter: "\uE007", control: "\uE009", escape: "\uE00C" };
+export const KEYS = { backspace: "\uE003", tab: "\uE004", enter: "\uE007", control: "\uE009", escape: "\uE00C" };
 
 export class Browser {
   #folder = mkdtempSync(join(tmpdir(), "sfumato-browser-"));

@@ -20,9 +20,14 @@ after(async () => {
   await browser.stop();
 });
 
+// The core takes a result of nothing but zeros for a lost device.
+const SKIP_WORK = `
+  GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {};
+  GPUBuffer.prototype.getMappedRange = function () { return new Float32Array(this.size / 4).fill(0.5).buffer; };`;
+
 /** With no file, it takes the hosted SD 1.5. If `skipsWork`, the GPU is given all but the dispatches. */
 async function draw(request, { file, skipsWork = false, ...options }) {
-  host.workerPrelude = skipsWork ? "GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {}" : "";
+  host.workerPrelude = skipsWork ? SKIP_WORK : "";
   await browser.visit(`${host.url}blank.html`);
   if (file) await browser.type("input", file);
   await browser.run(
@@ -30,8 +35,9 @@ async function draw(request, { file, skipsWork = false, ...options }) {
       const drawn = async () => {
         const { createEngine } = await import("./sfumato.js");
         const model = await createEngine(settings).load(document.querySelector("input").files[0] ?? "sd15");
-        const { png, statistics } = await model.generate(given);
-        return { png: new Uint8Array(await png.arrayBuffer()).toBase64(), statistics };
+        const notes = [];
+        const { png, statistics } = await model.generate(given, { onMessage: ({ text }) => notes.push(text) });
+        return { png: new Uint8Array(await png.arrayBuffer()).toBase64(), statistics, notes };
       };
       drawn()
         .catch((error) => ({ error: String(error) }))
@@ -42,13 +48,13 @@ async function draw(request, { file, skipsWork = false, ...options }) {
   );
   const outcome = await browser.within(3600, () => window.outcome);
   assert.equal(outcome.error, undefined);
-  console.log(outcome.statistics);
+  console.log(outcome.statistics, outcome.notes);
   return outcome;
 }
 
 // This also passes the self-test for the others, which could not pass it.
 test("a small step of SD 1.5, from a file and within the default limits, is as on the CPU", async (context) => {
-  const request = { prompt: "a lighthouse at dusk", width: 64, height: 64, steps: 1, seed: 1 };
+  const request = { prompt: "a lighthouse at dusk", width: 64, height: 32, steps: 1, guidance: 1, seed: 1 };
   const { png, statistics } = await draw(request, { file: fullSize("sd15"), plain: true });
   const { decibels } = compareWithCpu(png, fullSize("sd15"), request);
   context.diagnostic(`${decibels} dB`);
@@ -58,9 +64,9 @@ test("a small step of SD 1.5, from a file and within the default limits, is as o
 
 test("hosted SD 1.5 at 512x512 is built in 2 s, and allocates under 2.5 GiB", async () => {
   const { statistics } = await draw({ prompt: "", steps: 2 }, { skipsWork: true, plain: true, maxMemory: 2.5 * GIB });
-  assert.ok(statistics.buildingSeconds < 2);
   assert.ok(statistics.gpuBytes < 2.5 * GIB);
   assert.ok(statistics.heapBytes < GIB / 2);
+  assert.ok(statistics.buildingSeconds < 2);
 });
 
 test("SDXL at 1024x1024 is read from a file of over 4 GiB", async () => {

@@ -7,7 +7,8 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { Browser, KEYS } from "./browser.mjs";
 import { Host } from "./host.mjs";
-import { attempt, buildSite, compareWithCpu, seeded, work } from "./product.mjs";
+import { attempt, buildSite, compareWithCpu, measureAgainstCpu, seeded, seededLora, work } from "./product.mjs";
+import { shardedPackage, stored } from "./stored.mjs";
 import { Visitor } from "./visitor.mjs";
 
 const host = await new Host(buildSite("site", "demo", seeded("small-sd2-v"))).start();
@@ -219,25 +220,54 @@ test("a model is removed from the page", async () => {
   await browser.click("#remove");
   assert.equal(await visitor.outcome(), "");
   assert.match(await browser.text("#model-note"), /not downloaded$/);
-  const stored = await browser.run(
+  const count = await browser.run(
     async () => (await (await caches.open(`sfumato-models-1 ${location}`)).keys()).length,
   );
-  assert.equal(stored, 2);
+  assert.equal(count, 2);
 });
 
+const FOX = { prompt: "a (fox:1.2)", width: 24, height: 40, steps: 2, guidance: 1, seed: 7, sampler: "dpm++2m-sde" };
+
 test("a dropped file draws as on the CPU, and nothing is sent", async (context) => {
-  const request = { prompt: "a fox", width: 24, height: 40, steps: 2, guidance: 1, seed: 7, sampler: "euler-a" };
   host.requests = [];
   await browser.drop(seeded("small-sdxl"), ["dragEnter", "dragOver"]);
   await visitor.photograph("dragging");
   await browser.drop(seeded("small-sdxl"));
   assert.equal(await visitor.outcome(), "");
   assert.match(await browser.text("#model-note"), /^SDXL · .* read from your disk$/);
-  assert.equal(await visitor.draw(request), "");
-  const { decibels } = compareWithCpu(await visitor.picture(), seeded("small-sdxl"), request);
+  assert.equal(await visitor.draw(FOX), "");
+  const { decibels } = compareWithCpu(await visitor.picture(), seeded("small-sdxl"), FOX);
   context.diagnostic(`${decibels} dB`);
   assert.ok(decibels >= 40);
   assert.deepEqual(host.requests, []);
+});
+
+test("a dropped LoRA draws as on the CPU with no new shader, and removing it restores the picture", async (context) => {
+  const plain = await visitor.picture();
+  const shaders = await shadersOf(FOX);
+  const lora = seededLora("small-sdxl");
+  await browser.drop(lora);
+  assert.equal(await visitor.outcome(), "");
+  await browser.type("#loras input", `${KEYS.backspace}0.6`);
+  assert.deepEqual(await shadersOf(FOX), shaders);
+  assert.match(await visitor.log(), /\dsmall-sdxl-lora\.safetensors at 0\.6: .* (\d+) of \1 tensors matched/);
+  const withLora = { ...FOX, lora: `${lora}:0.6` };
+  const { decibels } = compareWithCpu(await visitor.picture(), seeded("small-sdxl"), withLora);
+  context.diagnostic(`${decibels} dB`);
+  assert.ok(decibels >= 40);
+  assert.ok(measureAgainstCpu(plain, seeded("small-sdxl"), withLora).decibels < 30);
+  await visitor.photograph("lora");
+
+  await browser.click("#loras button");
+  const { bytes } = await spy();
+  await browser.drop(seededLora("small-sd1"));
+  await visitor.outcome();
+  assert.match(await visitor.draw(FOX), /^small-sd1-lora\.safetensors /);
+  context.diagnostic(await browser.text("#notice-text"));
+  assert.equal((await spy()).bytes, bytes);
+  await browser.click("#loras button");
+  assert.equal(await visitor.draw(FOX), "");
+  assert.equal(await visitor.picture(), plain);
 });
 
 test("a lost device gets a plain message", async () => {
@@ -262,20 +292,20 @@ test("after that, a GPU that runs out of memory draws the same picture within le
 
 test("tuning goes on from stored records, and skips a candidate that does not compile", async () => {
   const defaults = tuned.records.split("\n").filter((line) => line.includes('"default"'));
-  const stored = `${defaults.join("\n")}\n{"version": 1, "op": "cut sh`;
+  const earlier = `${defaults.join("\n")}\n{"version": 1, "op": "cut sh`;
   await browser.run(async (lines) => {
     await (await caches.open(`sfumato-tuning-1 ${location}`)).put(".stored/records.jsonl", new Response(lines));
     document.querySelector("#budget").selectedOptions[0].value = 5;
-  }, stored);
+  }, earlier);
   await visitor.fill(QUICK);
   await spy({ mostBytes: 1e12, spoilsShader: true });
   await browser.click("#tune");
   assert.equal(await visitor.outcome(), "");
   assert.match(await visitor.log(), /damaged or out of date: 1\..*A candidate failed, and is skipped/s);
   const records = await visitor.exported();
-  assert.ok(records.startsWith(`${stored}\n`));
+  assert.ok(records.startsWith(`${earlier}\n`));
   const outcomes = records
-    .slice(stored.length)
+    .slice(earlier.length)
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line).outcome);
@@ -328,9 +358,15 @@ test("the module refuses what it should, and the example runs until it is stoppe
       engine.load("other"),
       old.generate({ prompt: "" }),
       model.generate({}),
-      ...[{ step: 2 }, { steps: 1.5 }, { width: "8" }, { guidance: Number.NaN }, { seed: -2 }, { sampler: "x" }].map(
-        (setting) => model.generate({ prompt: "\ud800", ...setting }),
-      ),
+      ...[
+        { step: 2 },
+        { steps: 1.5 },
+        { width: "8" },
+        { guidance: Number.NaN },
+        { seed: -2 },
+        { sampler: "x" },
+        { loras: ["style"] },
+      ].map((setting) => model.generate({ prompt: "\ud800", ...setting })),
       model.generate({ prompt: "" }, { signal: AbortSignal.abort("no") }),
     ];
     const outcomes = await Promise.allSettled(calls);
@@ -347,29 +383,38 @@ test("the module refuses what it should, and the example runs until it is stoppe
     "input: Guidance must be a number.",
     "input: Seed -2 is negative. Give 0 or more, or leave it out for a random one.",
     `input: Sampler 'x' is not one that Sfumato has. Choose from ${nativeSamplers()}.`,
+    "input: loras must be an array of objects, each with a File as its file.",
     "no",
   ]);
 });
 
-test("a manifest and storage of format 1 are read, and a later manifest is refused", async () => {
-  const stored = (name) => readFileSync(new URL(`stored/${name}`, import.meta.url), "utf8");
+test("a site and storage of format 1 are read, and a later site is refused", async () => {
   host.extras["old/sfumato-site.json"] = stored("site-1.json");
   host.extras["later/sfumato-site.json"] = '{"version": 2}';
-  const [old, later] = await browser.run(
-    async ({ cache, entries }) => {
+  const files = Object.entries({ ...shardedPackage(), "records-1.jsonl": stored("records-1.jsonl") });
+  const [models, family, records, later] = await browser.run(
+    async (storage, contents) => {
       const site = new URL("old/", location).href;
-      const filled = await caches.open(cache.replace("SITE", site));
-      for (const [url, text] of Object.entries(entries))
-        await filled.put(url.replace("SITE", site), new Response(text));
+      for (const [name, entries] of Object.entries(storage)) {
+        const cache = await caches.open(name.replace("SITE", site));
+        for (const [url, file] of Object.entries(entries)) {
+          await cache.put(url.replace("SITE", site), new Response(Uint8Array.fromBase64(contents[file])));
+        }
+      }
       const { createEngine } = await import("./sfumato.js");
-      return Promise.all(["old", "later"].map((name) => createEngine({ site: name }).models().catch(String)));
+      const old = createEngine({ site });
+      const refusal = await createEngine({ site: "later" }).models().catch(String);
+      return [await old.models(), (await old.load("tiny")).family, await old.tuningRecords(), refusal];
     },
     JSON.parse(stored("storage-1.json")),
+    Object.fromEntries(files.map(([name, bytes]) => [name, bytes.toString("base64")])),
   );
-  assert.deepEqual(old, [
-    { name: "first", family: "sd1", bytes: 16777221, storedBytes: 5 },
+  assert.deepEqual(models, [
+    { name: "tiny", family: "sd1", bytes: 495573, storedBytes: 495573 },
     { name: "second", family: "sdxl", bytes: 4000, storedBytes: 0 },
   ]);
+  assert.equal(family, "sd1");
+  assert.equal(records, String(stored("records-1.jsonl")));
   assert.match(later, /from a later Sfumato/);
 });
 

@@ -13,6 +13,8 @@ process.on("exit", () => rmSync(work, { recursive: true, force: true }));
 /** `program` is a path from the build folder. */
 export function attempt(program, ...words) {
   const env = { ...process.env, SFUMATO_CACHE: join(work, "cache"), SFUMATO_DEVICE: "cpu", HF_HUB_OFFLINE: "1" };
+  // No compiler or bundler is in reach.
+  env.PATH = work;
   return spawnSync(join(BUILD, program), words.map(String), { cwd: work, env, encoding: "utf8" });
 }
 
@@ -25,6 +27,12 @@ export function succeed(program, ...words) {
 export function seeded(name) {
   const path = join(work, `${name}.safetensors`);
   if (!existsSync(path)) succeed("bin/seeded_model", name, path);
+  return path;
+}
+
+export function seededLora(model) {
+  const path = join(work, `${model}-lora.safetensors`);
+  succeed("bin/seeded_model", model, path, "--lora", "kohya");
   return path;
 }
 
@@ -46,12 +54,17 @@ export function buildSite(folder, ...models) {
 const FLAGS = { negativePrompt: "negative-prompt", guidance: "cfg-scale", clipSkip: "clip-skip" };
 
 /** Sets a PNG, in base 64, beside what the CPU draws for the request. */
-export function compareWithCpu(png, model, request) {
+export function measureAgainstCpu(png, model, request) {
   writeFileSync(join(work, "page.png"), png, "base64");
   const flags = Object.entries(request).flatMap(([name, value]) => [`--${FLAGS[name] ?? name}`, value]);
   succeed("bin/sfumato", "generate", "-m", model, ...flags, "-o", "cpu.png");
-  const result = JSON.parse(succeed("tests/bin/compare_pictures", "page.png", "cpu.png"));
-  // A page does not read the whole of a file just to hash it.
-  assert.equal(result.parameters[0], result.parameters[1].replace(/Model hash: \w+, /, ""));
+  return JSON.parse(succeed("tests/bin/compare_pictures", "page.png", "cpu.png"));
+}
+
+/** The same, for one that must have the same parameters too. */
+export function compareWithCpu(png, model, request) {
+  const result = measureAgainstCpu(png, model, request);
+  // A page hashes no file of the visitor's.
+  assert.equal(result.parameters[0], result.parameters[1].replace(/, (Model hash: \w+|Fingerprints: "[^"]*")/g, ""));
   return result;
 }

@@ -3,11 +3,13 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { test } from "node:test";
+import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { attempt, BUILD, buildSite, seeded, succeed, work } from "./product.mjs";
+import { shardedPackage } from "./stored.mjs";
 
 const site = buildSite("site", "demo", seeded("small-sd2"), "demo");
 const { version, models } = JSON.parse(readFileSync(join(site, "sfumato-site.json")));
@@ -52,6 +54,36 @@ test("each model is also a package, and a shard that is missing is named", () =>
   writeFileSync(shard, contents);
 });
 
+test("a sharded package of format 1 draws what the whole one does", () => {
+  mkdirSync(join(work, "old"));
+  for (const [name, bytes] of Object.entries(shardedPackage())) writeFileSync(join(work, "old", name), bytes);
+  const whole = fileURLToPath(new URL("../package/stored/format-1", import.meta.url));
+  for (const [model, name] of [
+    ["old", "sharded"],
+    [whole, "whole"],
+  ]) {
+    // Its own kernels are for x86-64.
+    succeed("bin/sfumato", "build", "-m", model, "--target", "cpu", "-o", name);
+    succeed(
+      "bin/sfumato",
+      "generate",
+      "-m",
+      name,
+      "-p",
+      "a red fox",
+      "-W",
+      40,
+      "-H",
+      24,
+      "--seed",
+      1,
+      "-o",
+      `${name}.png`,
+    );
+  }
+  assert.equal(JSON.parse(succeed("tests/bin/compare_pictures", "sharded.png", "whole.png")).decibels, 99);
+});
+
 test("a site is replaced, unless it holds something of the user's", () => {
   writeFileSync(join(site, "model-2/notes.txt"), "mine");
   const refused = build("-m", "demo", "--target", "webgpu", "-o", "site");
@@ -69,7 +101,7 @@ test("models repeat only for a site, and a bad one leaves nothing", () => {
   assert.ok(!existsSync(join(work, "new")));
 });
 
-test("the installed program makes a site, or says that it has no page", () => {
+test("the installed program makes a site with no other tool, or says that it has no page", () => {
   const prefix = join(work, "prefix");
   const installed = (...words) =>
     attempt(relative(BUILD, join(prefix, "bin/sfumato")), "build", "--device", "auto", ...words);

@@ -3,6 +3,7 @@
 import type * as Api from "sfumato";
 import { SfumatoError } from "../shared/errors.js";
 import type { Call, Calls, FromWorker, Settings, ToWorker } from "../shared/protocol.js";
+import { forWorker } from "./request.js";
 
 export { SfumatoError };
 
@@ -42,11 +43,16 @@ class WorkerEngine implements Api.Engine {
       throw new SfumatoError("input", "load needs a hosted model's name, or a File.");
     }
     const { handle, info } = await this.#call("load", source, options);
-    const generate: Api.Model["generate"] = (request, given) =>
-      this.#call("generate", { handle, request, previews: given?.onPreview !== undefined }, given);
-    const tune: Api.Model["tune"] = (request, given) =>
-      this.#call("tune", { handle, request, seconds: given?.seconds ?? TUNING_SECONDS }, given);
+    const generate: Api.Model["generate"] = async (request, given) =>
+      this.#call("generate", { handle, request: forWorker(request), previews: given?.onPreview !== undefined }, given);
+    const tune: Api.Model["tune"] = async (request, given) =>
+      this.#call("tune", { handle, request: forWorker(request), seconds: given?.seconds ?? TUNING_SECONDS }, given);
     return { ...info, generate, tune };
+  }
+
+  async inspect(file: File, options?: Api.CallOptions): Promise<Api.FileInfo> {
+    if (!(file instanceof File)) throw new SfumatoError("input", "inspect needs a File.");
+    return this.#call("inspect", file, options);
   }
 
   remove(name: string): Promise<void> {

@@ -32,6 +32,8 @@ export interface Engine {
   models(): Promise<readonly HostedModel[]>;
   /** Downloads the model if need be. Once it has opened, the one that was loaded before is freed. */
   load(source: ModelSource, options?: CallOptions): Promise<Model>;
+  /** Tells what a file is, from its header. */
+  inspect(file: File, options?: CallOptions): Promise<FileInfo>;
   /** Deletes what is stored of a hosted model, and frees it if it is loaded. */
   remove(name: string): Promise<void>;
   /** All that `tune` has measured, as the JSON Lines that `sfumato tune` writes. */
@@ -42,7 +44,7 @@ export interface Engine {
   close(): void;
 }
 
-/** A hosted model's name, or a .safetensors checkpoint. A file is read a piece at a time, and is sent nowhere. */
+/** A hosted model's name, or a .safetensors or .ckpt checkpoint. A file is read a piece at a time, and is sent nowhere. */
 export type ModelSource = string | File;
 
 /** The names that a request may give, each with a label to show. */
@@ -62,6 +64,13 @@ export interface HostedModel {
   readonly bytes: number;
   /** How many of those need no download. */
   readonly storedBytes: number;
+}
+
+export interface FileInfo {
+  /** As `sfumato inspect` says it: "model", "lora", or something that a page has no use for. */
+  readonly kind: string;
+  /** For a LoRA, that of the models it is for. Empty if the file does not tell. */
+  readonly family: string;
 }
 
 export interface ModelInfo {
@@ -111,6 +120,16 @@ export interface Request {
   readonly schedule?: string;
   readonly clipSkip?: number;
   readonly rng?: "cpu" | "cuda";
+  /** Changing them compiles nothing, and reloads only the weights that they touch. */
+  readonly loras?: readonly Lora[];
+}
+
+export interface Lora {
+  readonly file: File;
+  /** By default, 1. */
+  readonly scale?: number;
+  /** On the text encoders, if that is to differ. */
+  readonly textScale?: number;
 }
 
 export interface Picture {

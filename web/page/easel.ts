@@ -26,7 +26,7 @@ export class Easel {
     this.#draw();
   }
 
-  /** On a phone it is below the form. */
+  /** On a phone it is below the prompt. */
   reveal(): void {
     this.#stage.parentElement?.scrollIntoView({ block: "nearest" });
   }

@@ -1,5 +1,6 @@
 import type { Choices, EngineOptions, ModelInfo, Request } from "sfumato";
 import { element } from "./dom.js";
+import { readLoras, showLoras } from "./loras.js";
 
 const NUMBERS = ["width", "height", "steps", "guidance", "seed", "clipSkip"] as const;
 
@@ -15,6 +16,7 @@ export function readRequest(): Request {
   const numbers = NUMBERS.map((name) => [name, element(name, HTMLInputElement).valueAsNumber] as const);
   return {
     prompt: promptField.value,
+    loras: readLoras(),
     ...(negativePrompt.value && { negativePrompt: negativePrompt.value }),
     ...(sampler.value && { sampler: sampler.value }),
     ...(schedule.value && { schedule: schedule.value }),
@@ -25,6 +27,7 @@ export function readRequest(): Request {
 export function showRequest(request: Request): void {
   promptField.value = request.prompt;
   negativePrompt.value = request.negativePrompt ?? "";
+  showLoras(request.loras ?? []);
   sampler.value = request.sampler ?? "";
   schedule.value = request.schedule ?? "";
   for (const name of NUMBERS) element(name, HTMLInputElement).value = String(request[name] ?? "");

@@ -45,6 +45,7 @@ export function onFailure(error: unknown): void {
   if (error instanceof DOMException && error.name === "AbortError") return;
   if (error instanceof SfumatoError) notify(error.kind, error.message);
   else notify("internal", String(error));
+  notice.scrollIntoView({ block: "nearest" });
 }
 
 element("notice-close", HTMLButtonElement).addEventListener("click", clearNotice);

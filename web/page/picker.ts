@@ -12,7 +12,7 @@ export class Picker {
   #own: { file: File; family: string } | undefined;
   #source: ModelSource | undefined;
 
-  constructor(actions: { choose: () => void; open: (file: File) => void; remove: (name: string) => void }) {
+  constructor(actions: { choose: () => void; open: (files: File[]) => void; remove: (name: string) => void }) {
     this.#select.addEventListener("change", () => {
       this.#source = this.#hosted[this.#select.selectedIndex]?.name ?? this.#own?.file;
       this.#draw();
@@ -23,12 +23,13 @@ export class Picker {
       if (typeof this.#source === "string") actions.remove(this.#source);
     });
     const input = element("file", HTMLInputElement);
-    element("open", HTMLButtonElement).addEventListener("click", () => input.click());
+    for (const id of ["open", "add-lora"])
+      element(id, HTMLButtonElement).addEventListener("click", () => input.click());
     input.addEventListener("change", () => {
-      if (input.files?.[0]) actions.open(input.files[0]);
+      if (input.files?.length) actions.open([...input.files]);
       input.value = "";
     });
-    acceptDrops(actions.open);
+    acceptDrops(input.accept.split(","), actions.open);
     this.#draw();
   }
 
@@ -82,7 +83,7 @@ export class Picker {
   }
 }
 
-function acceptDrops(open: (file: File) => void): void {
+function acceptDrops(endings: readonly string[], open: (files: File[]) => void): void {
   const target = element("drop", HTMLElement);
   const onFiles = (type: "dragenter" | "dragover" | "drop", act: (files: File[]) => void) =>
     document.addEventListener(type, (event) => {
@@ -94,8 +95,9 @@ function acceptDrops(open: (file: File) => void): void {
   onFiles("dragenter", () => {});
   onFiles("dragover", () => {});
   onFiles("drop", (files) => {
-    const file = files.find(({ name }) => name.toLowerCase().endsWith(".safetensors")) ?? files[0];
-    if (file) open(file);
+    // A whole download may be dragged along, with its notes and pictures.
+    const likely = files.filter(({ name }) => endings.some((ending) => name.toLowerCase().endsWith(ending)));
+    if (files.length > 0) open(likely.length > 0 ? likely : files.slice(0, 1));
   });
   target.addEventListener("dragleave", () => {
     target.hidden = true;

@@ -4,6 +4,7 @@ import { formatBytes } from "../shared/bytes.js";
 import { element } from "./dom.js";
 import { Easel } from "./easel.js";
 import * as form from "./form.js";
+import { addLora } from "./loras.js";
 import { clearNotice, log, onFailure, onMessage } from "./messages.js";
 import { Meter } from "./meter.js";
 import { Picker } from "./picker.js";
@@ -27,7 +28,7 @@ export class Studio {
   readonly #easel = new Easel(form.showRequest);
   readonly #picker = new Picker({
     choose: () => this.#choose(),
-    open: (file) => this.#open(file),
+    open: (files) => this.#open(files),
     remove: (name) => this.#remove(name),
   });
   readonly #tuner = new Tuner({
@@ -124,8 +125,14 @@ export class Studio {
     });
   }
 
-  #open(file: File): void {
-    void this.#run(async (options) => this.#picker.chooseOwn(file, (await this.#load(file, options)).family));
+  #open(files: readonly File[]): void {
+    void this.#run(async (options) => {
+      for (const file of files) {
+        const { kind } = await this.#engine.inspect(file, options);
+        if (kind === "lora") addLora({ file });
+        else this.#picker.chooseOwn(file, (await this.#load(file, options)).family);
+      }
+    });
   }
 
   #remove(name: string): void {

@@ -8,13 +8,19 @@ export interface Settings {
   readonly plain: boolean;
 }
 
+/** Each LoRA has a path, which no other file ever has: in the worker, a `File` cannot be told from its copies. */
+export interface Request extends Omit<Api.Request, "loras"> {
+  readonly loras: readonly (Api.Lora & { readonly path: string })[];
+}
+
 export interface Calls {
   device: { argument: null; result: Api.Device };
   models: { argument: null; result: Api.HostedModel[] };
   load: { argument: Api.ModelSource; result: { handle: number; info: Api.ModelInfo } };
+  inspect: { argument: File; result: Api.FileInfo };
   remove: { argument: string; result: undefined };
-  generate: { argument: { handle: number; request: Api.Request; previews: boolean }; result: Api.Picture };
-  tune: { argument: { handle: number; request: Api.Request; seconds: number }; result: Api.Tuning };
+  generate: { argument: { handle: number; request: Request; previews: boolean }; result: Api.Picture };
+  tune: { argument: { handle: number; request: Request; seconds: number }; result: Api.Tuning };
   tuningRecords: { argument: null; result: string };
   forgetTuning: { argument: null; result: undefined };
 }

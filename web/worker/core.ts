@@ -1,4 +1,4 @@
-import type { Choices, Message, ModelInfo, Phase, Progress, Tuning } from "sfumato";
+import type { Choices, FileInfo, Message, ModelInfo, Phase, Progress, Tuning } from "sfumato";
 import { internalError, SfumatoError } from "../shared/errors.js";
 import type { Gpu } from "./gpu.js";
 import { Heap } from "./heap.js";
@@ -10,6 +10,7 @@ import { forVisitors } from "./wording.js";
 export type CoreEvent =
   | { type: "choices"; choices: Choices }
   | { type: "tested"; fault: string | null }
+  | { type: "file"; info: FileInfo }
   | { type: "model"; info: ModelInfo }
   | { type: "progress"; progress: Progress }
   | { type: "message"; message: Message }
@@ -34,6 +35,7 @@ interface Exports {
   reserve_input(bytes: number): number;
   open_device(): void;
   begin_self_test(): void;
+  describe_file(): void;
   open_model(): void;
   begin_drawing(previews: boolean): void;
   begin_tuning(seconds: number): void;
@@ -59,6 +61,8 @@ const NO_SYSTEM = new Proxy({}, { get: () => () => 52 /* ENOSYS */ });
 /** JSON that the core can read: it has neither lone surrogates nor numbers that turn into null. */
 function encode(value: object): Uint8Array {
   const json = JSON.stringify(value, (_, each) => {
+    // It reads files by their paths.
+    if (each instanceof File) return undefined;
     if (typeof each === "string") return each.replace(/\p{Surrogate}/gu, "\uFFFD");
     return typeof each === "number" && !Number.isFinite(each) ? String(each) : each;
   });
@@ -127,6 +131,15 @@ export class Core {
       },
     });
     return fault;
+  }
+
+  describeFile(path: string): FileInfo {
+    let info: FileInfo | undefined;
+    this.#listener = (event) => {
+      if (event.type === "file") info = event.info;
+    };
+    this.#give({ path }).describe_file();
+    return info as FileInfo;
   }
 
   openModel(model: { path: string; name: string; records: string }, job: Job): ModelInfo {

@@ -26,6 +26,8 @@ function perform(call: Call, job: Job): Promise<Calls[keyof Calls]["result"]> {
       return inTurn(job, () => session.device(job));
     case "load":
       return inTurn(job, () => session.load(call.argument, job));
+    case "inspect":
+      return inTurn(job, () => session.inspect(call.argument, job));
     case "remove":
       return inTurn(job, () => session.remove(call.argument));
     case "generate":

@@ -4,7 +4,7 @@ import { openSurface, type Show } from "./surface.js";
 const SOURCE = `
 struct Mixing {
   slopes: mat4x4f, middle: vec4f,
-  latent_weight: f32, prediction_weight: f32, width: f32, channels: f32,
+  latent_weight: f32, prediction_weight: f32, size: vec2f, channels: f32,
 }
 @group(0) @binding(0) var<storage> latent: array<f32>;
 @group(0) @binding(1) var<storage> prediction: array<f32>;
@@ -14,13 +14,22 @@ struct Mixing {
   return vec4f(f32(corner / 2) * 4 - 1, f32(corner % 2) * 4 - 1, 0, 1);
 }
 
-@fragment fn paint(@builtin(position) place: vec4f) -> @location(0) vec4f {
-  let first = (u32(place.y) * u32(mixing.width) + u32(place.x)) * u32(mixing.channels);
+fn clean_at(place: vec2f) -> vec4f {
+  let pixel = vec2u(clamp(place, vec2f(), mixing.size - 1));
+  let first = (pixel.y * u32(mixing.size.x) + pixel.x) * u32(mixing.channels);
   var clean = vec4f();
   for (var channel = 0u; channel < min(u32(mixing.channels), 4); channel++) {
     let at = first + channel;
     clean[channel] = mixing.latent_weight * latent[at] + mixing.prediction_weight * prediction[at];
   }
+  return clean;
+}
+
+// A latent's finest detail is texture to the VAE, and would only show as speckles.
+@fragment fn paint(@builtin(position) place: vec4f) -> @location(0) vec4f {
+  let across = clean_at(place.xy - vec2f(1, 0)) + clean_at(place.xy + vec2f(1, 0));
+  let down = clean_at(place.xy - vec2f(0, 1)) + clean_at(place.xy + vec2f(0, 1));
+  let clean = clean_at(place.xy) / 2 + (across + down) / 8;
   return vec4f((mixing.slopes * clean + mixing.middle).rgb, 1);
 }`;
 
@@ -51,10 +60,10 @@ export async function makePreviewer(gpu: Gpu): Promise<Previewer> {
     fragment: { module, entryPoint: "paint", targets: [{ format: surface.format }] },
   });
   const usage = GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST;
-  const mixing = device.createBuffer({ size: 4 * (PALETTE_FLOATS + 4), usage });
+  const mixing = device.createBuffer({ size: 4 * (PALETTE_FLOATS + 8), usage });
 
   return ({ latent, prediction, weights, width, height, channels, palette }, show) => {
-    device.queue.writeBuffer(mixing, 0, Float32Array.of(...palette, ...weights, width, channels));
+    device.queue.writeBuffer(mixing, 0, Float32Array.of(...palette, ...weights, width, height, channels));
     const entries = [latent, prediction, mixing].map((buffer, binding) => ({ binding, resource: { buffer } }));
     const paint = (encoder: GPUCommandEncoder, view: GPUTextureView) => {
       const pass = encoder.beginRenderPass({ colorAttachments: [{ view, loadOp: "clear", storeOp: "store" }] });

@@ -1,7 +1,7 @@
-import type { Device, ModelSource, Picture, Request, Tuning } from "sfumato";
+import type { Device, FileInfo, ModelSource, Picture, Tuning } from "sfumato";
 import { formatBytes } from "../shared/bytes.js";
 import { SfumatoError } from "../shared/errors.js";
-import type { Calls, Settings } from "../shared/protocol.js";
+import type { Calls, Request, Settings } from "../shared/protocol.js";
 import { Core } from "./core.js";
 import { finishDrawing } from "./drawing.js";
 import { Examiner, type Tested } from "./examiner.js";
@@ -65,6 +65,12 @@ export class Session {
     return { handle: this.#loaded.handle, info };
   }
 
+  async inspect(file: File, job: Job): Promise<FileInfo> {
+    const { module, gpu } = await this.#open(job);
+    const { path, files } = sourceOf(file);
+    return (await Core.start(module, gpu, this.#memory, files)).describeFile(path);
+  }
+
   async remove(name: string): Promise<undefined> {
     if (this.#loaded?.hosted && this.#loaded.source.name === name) {
       this.#dropCore();
@@ -107,9 +113,12 @@ export class Session {
   }
 
   #sourceFor(handle: number, request: Request): Source {
-    if (typeof request?.prompt !== "string") throw new SfumatoError("input", "A request needs a prompt, as a string.");
-    if (this.#loaded?.handle === handle) return this.#loaded.source;
-    throw new SfumatoError("input", "This model was replaced or removed. Load it again.");
+    if (this.#loaded?.handle !== handle) {
+      throw new SfumatoError("input", "This model was replaced or removed. Load it again.");
+    }
+    const { source } = this.#loaded;
+    for (const { path, file } of request.loras) source.files.set(path, file);
+    return source;
   }
 
   async #draw(source: Source, memory: number, request: Request, previews: boolean, job: Job): Promise<Picture> {

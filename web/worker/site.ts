@@ -1,7 +1,6 @@
 import type { HostedModel } from "sfumato";
 import { SfumatoError } from "../shared/errors.js";
 import { Download, type HostedFile } from "./download.js";
-import type { Files } from "./imports.js";
 import type { Job } from "./job.js";
 import { Storage } from "./storage.js";
 
@@ -22,7 +21,8 @@ interface Entry {
 export interface Source {
   readonly name: string;
   readonly path: string;
-  readonly files: Files;
+  /** By path. A request adds its LoRAs. */
+  readonly files: Map<string, Blob>;
 }
 
 function bytesOf(files: readonly HostedFile[]): number {

@@ -1,5 +1,6 @@
-import type { Request, Tuning } from "sfumato";
+import type { Tuning } from "sfumato";
 import { reasonOf, SfumatoError } from "../shared/errors.js";
+import type { Request } from "../shared/protocol.js";
 import type { Core } from "./core.js";
 import type { Job } from "./job.js";
 import type { Records } from "./records.js";

@@ -7,11 +7,18 @@ const REWORDINGS: readonly (readonly [RegExp, string])[] = [
   [/--weights f16/g, "a smaller model"],
   [/Give a \.safetensors/g, "Choose a .safetensors"],
   [/free some memory/g, "allow more GPU memory"],
+  [/lora-\d+\/|, which --json lists|^--lora: /g, ""],
+  [/Give its folder with --lora-dir, or its file with --lora/g, "Add its file, or take it out of the prompt"],
+  [/--lora/g, "the list of LoRAs"],
+  [/Give one with --unet, or give -m a full checkpoint/g, "Choose a full checkpoint"],
+  [/, or give --literal-prompt to read it as plain words/g, ""],
   [/--cfg-scale/g, "guidance"],
   [/--(negative-)?prompt/g, "the $1prompt"],
   [/negative-prompt/g, "negative prompt"],
   [/--clip-skip/g, "clip skip"],
   [/--(width|height|steps|sampler|schedule|rng)/g, "$1"],
+  // Any other advice that needs a flag.
+  [/(?<=\.) [^.]* --[a-z][^.]*\./g, ""],
 ];
 
 export function forVisitors(text: string): string {
