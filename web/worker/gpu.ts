@@ -26,10 +26,10 @@ export class OutOfMemory extends SfumatoError {
   }
 }
 
-function deviceLost(cause: string): SfumatoError {
-  const reason = cause.trim().replace(/\.$/, "") || "no reason was given";
+function deviceLost(cause = ""): SfumatoError {
+  const reason = cause.trim().replace(/\.$/, "");
   const advice = "Try again; if it repeats, use a smaller size, or restart the browser.";
-  return new SfumatoError("device", `The GPU stopped responding (${reason}). ${advice}`);
+  return new SfumatoError("device", `The GPU stopped responding${reason && ` (${reason})`}. ${advice}`);
 }
 
 async function findAdapter(): Promise<GPUAdapter> {
@@ -72,7 +72,8 @@ export class Gpu {
     const fail = (failure: SfumatoError) => {
       this.#failure ??= failure;
     };
-    this.stream = new Stream(device, (error) => fail(deviceLost(reasonOf(error))));
+    // A failed read is only a symptom, and its words would tell a visitor nothing.
+    this.stream = new Stream(device, () => fail(deviceLost()));
     this.pipelines = new Pipelines(device, fail);
     device.onuncapturederror = ({ error }) => fail(internalError(error.message));
     void device.lost.then(({ message }) => {

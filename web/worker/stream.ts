@@ -22,7 +22,7 @@ export class Stream {
 
   constructor(
     private readonly device: GPUDevice,
-    private readonly fail: (error: unknown) => void,
+    private readonly fail: () => void,
   ) {
     const usage = GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST;
     this.#argumentBuffer = device.createBuffer({ size: this.#arguments.byteLength, usage });
