@@ -56,9 +56,9 @@ endef
 test-vulkan: setup-build setup-test setup-gpu configure
 	$(call run_vulkan_tests,slow)
 
-# The suites that drive a GPU, or stand in for one, would take a cold CI run past an hour.
-SANITIZED = api base checkpoint cli compiler formats fuzz graph hub image kernel models os passes pipeline project text \
-            toolchain tune
+# Those that read strangers' bytes. The others link the compiler, and a second build of that would take a cold CI run
+# past an hour.
+SANITIZED = base checkpoint formats hub image os raster text
 sanitize: setup-build setup-test setup-sanitize
 	cmake --preset debug --log-level=WARNING >/dev/null
 	$(call run_tests,debug,build/debug,$(SANITIZED))
