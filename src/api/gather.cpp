@@ -44,10 +44,12 @@ std::string upscaler_file(const std::string& label) {
 
 raster::Image read_pixels(const std::string& path) { return image::read_picture(*os::open_file(path)).image; }
 
-/// A file other than the first. Folders overlap and hold links, so one file may be found many times.
+/// A file that is not the first again. Folders overlap, and hold links and copies.
 std::optional<std::string> rival_in(const Paths& namesakes) {
   for (const std::string& path : namesakes) {
-    if (std::error_code ignored; !fs::equivalent(path, namesakes.front(), ignored)) return path;
+    if (std::error_code ignored; fs::equivalent(path, namesakes.front(), ignored)) continue;
+    const std::string fingerprint = fingerprint_of(path);
+    if (fingerprint.empty() || fingerprint != fingerprint_of(namesakes.front())) return path;
   }
   return std::nullopt;
 }

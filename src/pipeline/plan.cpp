@@ -271,6 +271,7 @@ class Planner {
 
 std::vector<Stage*> Plan::stages() {
   std::vector<Stage*> all;
+  all.reserve(texts.size());
   for (auto& [component, text] : texts) all.push_back(&text);
   collect(probe, all);
   for (PassStages& pass : passes) {

@@ -50,9 +50,9 @@ Axis<double> covering(const Kernel& kernel, int64_t from, int64_t to) {
   Axis<double> axis(to);
   for (int64_t index = 0; index < to; ++index) {
     const double centre = (index + 0.5) * step;
-    const int64_t end = std::min(static_cast<int64_t>(centre + kernel.radius * stretch + 0.5), from);
+    const int64_t end = std::min(static_cast<int64_t>(std::floor(centre + kernel.radius * stretch + 0.5)), from);
     auto& [first, weights] = axis[index];
-    first = std::max<int64_t>(static_cast<int64_t>(centre - kernel.radius * stretch + 0.5), 0);
+    first = std::max<int64_t>(static_cast<int64_t>(std::floor(centre - kernel.radius * stretch + 0.5)), 0);
     double sum = 0;
     for (int64_t at = first; at < end; ++at) {
       sum += weights.emplace_back(kernel.weight(std::abs((at - centre + 0.5) * (1 / stretch))));

@@ -1,5 +1,6 @@
 // TAESD, ESRGAN and the safety checker, compiled and run. The references are from tests/oracle/small_networks.py.
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "pipeline/safety.h"

@@ -110,6 +110,7 @@ class Follower {
 
   std::vector<double> latents() const {
     std::vector<double> values;
+    values.reserve(elements_.size());
     for (const auto& registers : elements_) values.push_back(registers[kLatent]);
     return values;
   }
