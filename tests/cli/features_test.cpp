@@ -295,9 +295,9 @@ TEST_F(Features, PicturesFromEveryReleaseAreRepeated) {
   };
   expect_same("0.1.0.png", {});
   write_adapters(elsewhere.path());
-  model("small-sd1-controlnet");
-  expect_same("everything.png",
-              {"--model-dir", elsewhere.path(), "--model-dir", shared().path(), "--model-dir", here.path()});
+  // The shared folder gains namesakes as other tests run.
+  for (const fs::path file : {model(), model("small-sd1-controlnet")}) fs::copy(file, elsewhere.path());
+  expect_same("everything.png", {"--model-dir", elsewhere.path(), "--model-dir", here.path()});
 
   save("brackets.png", photo(), "(a)\nSteps: 1, Version: Sfumato 0.1.0");
   EXPECT_TRUE(parse({"--from", here / "brackets.png"}).request.literal_prompt);
