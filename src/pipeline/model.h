@@ -63,6 +63,7 @@ enum Component : uint8_t {
 
 /// The files that requests have named, as they were opened.
 struct OpenFiles;
+struct Palette;
 
 /// A checkpoint on a device: what is kept from one Generation to the next. It serves one at a time.
 struct Model {
@@ -97,6 +98,8 @@ struct Model {
   Component observed = kDenoiser;
   /// Where results come back to. It is here so that a download under way outlives a cancelled Generation.
   std::vector<float> downloaded;
+  /// Null until a rough preview needs it.
+  std::shared_ptr<const Palette> palette;
 };
 
 }  // namespace sfumato::pipeline

@@ -152,6 +152,8 @@ struct Request {
   /// One that decodes previews, if not that, and how many passes of the denoiser lie between them. Zero is for none.
   std::string preview_vae;
   int64_t preview_interval = 0;
+  /// Allows previews with no TAESD. Those have a pixel for each of the latent's, and cost next to nothing.
+  bool rough_previews = false;
 };
 
 /// Fails, naming the flag, on anything that is past a limit whatever the model.
