@@ -126,8 +126,8 @@ struct VaeSpec {
   int64_t factor() const { return (int64_t{1} << up.size()) / 2; }
 };
 
-/// A CLIP vision transformer, with the concepts that it looks for in each picture.
-struct SafetyCheckerSpec {
+/// A CLIP vision transformer, and how a picture is prepared for it.
+struct ImageEncoderSpec {
   int64_t layers = 0;
   int64_t heads = 0;
   Activation activation = Activation::QuickGelu;
@@ -146,6 +146,8 @@ struct SafetyCheckerSpec {
   /// The first stands for the whole picture.
   int64_t tokens() const { return 1 + patches_across() * patches_across(); }
 };
+/// The concepts that it looks for in each picture are among its tensors.
+using SafetyCheckerSpec = ImageEncoderSpec;
 
 /// The noise that the model was trained with.
 struct NoiseSchedule {

@@ -46,7 +46,7 @@ struct Settings {
   /// The part of the init image that is drawn over: all of it, unless only the mask's surroundings are.
   raster::Rect region;
   std::optional<Hires> hires;
-  /// With just one of `switch_at` and `strength`.
+  /// With just one of `switch_at` and `strength`. A Generation takes it out if no step is left for it.
   std::optional<Refiner> refiner;
   /// The request's, and those that its prompt names.
   std::vector<LoraReport> loras;
@@ -55,6 +55,8 @@ struct Settings {
   /// Of the images that are handed over.
   int64_t final_width = 0;
   int64_t final_height = 0;
+  /// How many of the request's ControlNets act on no step.
+  int64_t idle_controls = 0;
 
   bool guided() const { return guidance > 1 && !embeds_guidance; }
 };
