@@ -1,5 +1,7 @@
 #include "cli/arguments.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -7,6 +9,7 @@
 #include "api/model_files.h"
 #include "base/error.h"
 #include "cli/examples.h"
+#include "cli/extra_command.h"
 #include "cli/flags.h"
 #include "os/environment.h"
 
@@ -18,7 +21,7 @@ constexpr int64_t kBenchSteps = 3;
 
 class Parser {
  public:
-  explicit Parser(Program program)
+  Parser(Program program, const ExtraCommands& extras)
       : is_runner_(program == Program::Runner),
         line_(name(),
               is_runner_ ? "Draws with a package that `sfumato build` made."
@@ -40,6 +43,7 @@ class Parser {
     if (is_runner_) return;
     add_build();
     add_tune();
+    for (const auto& extra : extras) add_extra(extra);
     line_.add_command("completion", "Print the script with which a shell completes these commands",
                       "Examples:\n  source <(sfumato completion bash)\n  sfumato completion fish | source");
     line_.add({.names = "shell", .value = "bash|zsh|fish", .help = "The shell to write for", .required = true});
@@ -48,8 +52,8 @@ class Parser {
   Arguments parse(int argc, const char* const* argv) && {
     if (auto help = line_.parse(argc, argv)) return {.help = std::move(*help)};
     if (line_.command().empty()) {
-      fail(Fault::Input, "give a command: generate, inspect, devices, bench{}. See `{} --help`.",
-           is_runner_ ? " or verify" : ", verify, tune or build", name());
+      fail(Fault::Input, "give a command: {} or {}. See `{} --help`.",
+           fmt::join(words_.begin(), words_.end() - 1, ", "), words_.back(), name());
     }
     if (line_.command() == "completion")
       return {.help = completion_script(line_.values("shell").front(), line_.syntax())};
@@ -57,7 +61,12 @@ class Parser {
     draft_.command = commands_.at(line_.command());
     draft_.request.prompt = kSamplePrompt;
     start_from_original(line_, draft_);
-    line_.read_flags();
+    if (draft_.command == Command::Extra) {
+      draft_.extra = extras_.at(line_.command());
+      draft_.extra->read_flags(line_, draft_);
+    } else {
+      line_.read_flags();
+    }
     finish_prompt_flags(line_, draft_);
     finish_picture_flags(line_, draft_);
     finish_output_flags(line_, draft_);
@@ -73,6 +82,14 @@ class Parser {
     line_.add_command(word, description, examples);
     line_.add({"--json", "", "Print the result as one JSON object", into(draft_.json)});
     commands_[word] = command;
+    words_.emplace_back(word);
+  }
+
+  void add_extra(const std::shared_ptr<ExtraCommand>& extra) {
+    const auto [word, description, examples] = extra->heading();
+    add_command(Command::Extra, word, description, examples);
+    extra->add_flags(line_, draft_);
+    extras_[word] = extra;
   }
 
   std::string model_help() const {
@@ -167,6 +184,7 @@ class Parser {
     if (options_.model.empty()) options_.model = options_.package;
     if (draft_.command == Command::Devices || !options_.model.empty()) return;
     if (draft_.original || !options_.overrides.unet.empty()) return;
+    if (draft_.extra && !draft_.extra->needs_model()) return;
     if (draft_.command == Command::Inspect) fail(Fault::Input, "the path is empty. Give a file or a folder.");
     fail(Fault::Input,
          "--model is needed: a checkpoint file, a diffusers folder or a name on the Hugging Face hub. Try "
@@ -188,13 +206,16 @@ class Parser {
   CommandLine line_;
   Draft draft_;
   api::Options& options_ = draft_.options;
+  /// In the order of the help.
+  Words words_;
   std::map<std::string, Command> commands_;
+  std::map<std::string, std::shared_ptr<ExtraCommand>> extras_;
 };
 
 }  // namespace
 
-Arguments parse_arguments(int argc, const char* const* argv, Program program) {
-  return Parser(program).parse(argc, argv);
+Arguments parse_arguments(int argc, const char* const* argv, Program program, const ExtraCommands& extras) {
+  return Parser(program, extras).parse(argc, argv);
 }
 
 }  // namespace sfumato::cli

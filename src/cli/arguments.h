@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,7 +12,10 @@
 
 namespace sfumato::cli {
 
-enum class Command : uint8_t { Help, Generate, Inspect, Devices, Bench, Verify, Build, Tune };
+enum class Command : uint8_t { Help, Generate, Inspect, Devices, Bench, Verify, Build, Tune, Extra };
+
+class ExtraCommand;
+using ExtraCommands = std::vector<std::shared_ptr<ExtraCommand>>;
 
 /// The runner has no `build` or `tune`. Unless told otherwise, it takes the model and the kernels from its own folder.
 enum class Program : uint8_t { Sfumato, Runner };
@@ -38,9 +42,12 @@ struct Arguments {
   api::Search search;
   /// What the user should be told of the command line.
   std::vector<api::Message> messages;
+  /// Which, with Command::Extra.
+  std::shared_ptr<ExtraCommand> extra;
 };
 
 /// Fails with Fault::Input on a command line that makes no sense.
-Arguments parse_arguments(int argc, const char* const* argv, Program program = Program::Sfumato);
+Arguments parse_arguments(int argc, const char* const* argv, Program program = Program::Sfumato,
+                          const ExtraCommands& extras = {});
 
 }  // namespace sfumato::cli

@@ -1,14 +1,11 @@
 #include "cli/commands.h"
 
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
 #include <utility>
 #include <variant>
 
 #include "base/error.h"
+#include "cli/extra_command.h"
 #include "cli/reports.h"
-#include "os/terminal.h"
 
 namespace sfumato::cli {
 namespace {
@@ -29,6 +26,7 @@ class Commands {
       case Command::Verify: return verify();
       case Command::Build: return build();
       case Command::Tune: return tune();
+      case Command::Extra: return arguments_.extra->run(arguments_, outlet_, facilities_);
     }
   }
 
@@ -56,7 +54,7 @@ class Commands {
         [&](const api::SavedImage& image) { console_.say("Saved " + image.path.string()); }, facilities_, filing);
     generated.unhonoured = std::move(unhonoured);
     if (original) api::check_same_model(*original, generated.model_hash, listener());
-    if (arguments_.json) return print(as_json(generated, warnings_));
+    if (arguments_.json) return print(as_json(generated, outlet_.warnings()));
     console_.say(summary_of(generated));
   }
 
@@ -111,32 +109,19 @@ class Commands {
     return api::prepare(arguments_.request, arguments_.filing.pictures, listener(), facilities_);
   }
 
-  api::Listener listener() {
-    const auto tell = [this](const api::Message& message) {
-      if (message.kind == api::Message::Kind::Warning) warnings_.push_back(message.text);
-      console_.show(message);
-    };
-    return {.progress = [this](const api::Progress& progress) { console_.show(progress); },
-            .message = tell,
-            .cancelled = os::interrupted,
-            .download = [this](const api::Download& download) { console_.show(download); }};
-  }
+  api::Listener listener() { return outlet_.listener(); }
 
   template <typename Result>
   void report(const Result& result) {
     print(arguments_.json ? as_json(result) : printable(as_text(result)));
   }
 
-  void print(std::string_view text) {
-    console_.clear_bar();
-    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
-    fail(Fault::Environment, "cannot write to standard output: {}.", std::generic_category().message(errno));
-  }
+  void print(std::string_view text) { outlet_.print(text); }
 
   const Arguments& arguments_;
   Console& console_;
   const api::Facilities& facilities_;
-  std::vector<std::string> warnings_;
+  Outlet outlet_{console_};
 };
 
 }  // namespace

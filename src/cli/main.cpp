@@ -1,5 +1,10 @@
+#include "cli/extra_command.h"
 #include "cli/program.h"
 
 int main(int argc, char** argv) {
-  return sfumato::cli::run_program(argc, argv, sfumato::cli::Program::Sfumato, sfumato::api::all_facilities());
+  using namespace sfumato::cli;
+  const ExtraCommands extras{
+      // A row for each, in the order of the help.
+  };
+  return run_program(argc, argv, Program::Sfumato, sfumato::api::all_facilities(), extras);
 }

@@ -27,12 +27,13 @@ int report_failure(Console& console, Fault fault, const std::string& message) {
 
 }  // namespace
 
-int run_program(int argc, const char* const* argv, Program program, const api::Facilities& facilities) {
+int run_program(int argc, const char* const* argv, Program program, const api::Facilities& facilities,
+                const ExtraCommands& extras) {
   Console console;
   try {
     os::catch_interrupts();
     os::quieten_graphics_drivers();
-    const Arguments arguments = parse_arguments(argc, argv, program);
+    const Arguments arguments = parse_arguments(argc, argv, program, extras);
     if (arguments.command == Command::Tune && !api::is_watched()) {
       return api::watch_tuning({argv, static_cast<size_t>(argc)}, {.cancelled = os::interrupted});
     }
