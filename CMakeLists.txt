@@ -26,6 +26,7 @@ sfumato_add_layers(${SFUMATO_LAYERS})
 add_subdirectory(tools)
 include(cmake/Install.cmake)
 include(cmake/Web.cmake)
+include(cmake/Python.cmake)
 
 if(SFUMATO_TESTS)
   enable_testing()

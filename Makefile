@@ -1,11 +1,13 @@
 # Short names for the CMake presets. docs/development.md describes each target.
 
+PYTHON ?= python3
 VENV := build/venv
 BIOME := build/biome/bin/biome
 PEERS_PYTHON ?= $$(python3 -m bench.environment)
 # Tracked or new, but not ignored.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
+PYTEST_SUITES = $(sort $(dir $(wildcard tests/*/*_test.py)))
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
@@ -42,10 +44,10 @@ deb: setup-build setup-wasm setup-web setup-package
 define run_tests
 	cmake --build --preset $(1) $(addprefix --target test_,$(3))
 	ctest --preset $(1) --parallel $$(nproc) $(if $(3),-R '^($(subst $() ,|,$(strip $(3))))$$')
-	@sed -n '/: Skipped$$/{n;s/^/skipped: /p}' $(2)/Testing/Temporary/LastTest.log | sort | uniq -c
+	@sed -n '/: Skipped$$/{n;s/^/skipped: /p};s/^SKIPPED /skipped: /p' $(2)/Testing/Temporary/LastTest.log | sort | uniq -c
 endef
 
-test: setup-build setup-wasm setup-web setup-test configure
+test: setup-build setup-wasm setup-web setup-test $(VENV)/installed configure
 	$(call run_tests,release,build)
 
 define run_vulkan_tests
@@ -72,8 +74,8 @@ wasm: setup-build setup-wasm
 
 web: setup-build setup-wasm setup-web all
 
-$(VENV)/installed: scripts/lint-requirements.txt | setup-lint
-	python3 -m venv $(VENV)
+$(VENV)/installed: scripts/requirements.txt | setup-python
+	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
@@ -81,20 +83,22 @@ $(BIOME):
 	@command -v micromamba >/dev/null || { echo 'Biome comes from conda-forge. Install micromamba first.'; exit 1; }
 	micromamba create --quiet --yes --prefix $(CURDIR)/build/biome --override-channels --channel conda-forge biome=2.4.10
 
-format: $(VENV)/installed $(BIOME)
+format: setup-lint $(VENV)/installed $(BIOME)
 	$(BIOME) check --write --linter-enabled=false
 	@clang-format-19 -i $(CXX_FILES)
 	$(VENV)/bin/ruff format
 
 lint: lint-format lint-scripts lint-web lint-tidy
 
-lint-format: $(VENV)/installed
+lint-format: setup-lint $(VENV)/installed
 	@clang-format-19 --dry-run --Werror $(or $(CXX_FILES),$(error git lists no sources here))
 	$(VENV)/bin/ruff format --check
 
-lint-scripts: $(VENV)/installed
+lint-scripts: setup-lint $(VENV)/installed
 	$(VENV)/bin/ruff check
-	$(VENV)/bin/mypy
+	$(VENV)/bin/mypy $(addprefix --exclude ^,tests/conftest.py $(PYTEST_SUITES))
+	for part in python tests/conftest.py $(PYTEST_SUITES); do \
+	    $(VENV)/bin/mypy --config-file python/mypy.ini --cache-dir build/mypy $$part || exit; done
 	shellcheck .ci/run $(call files,'*.sh')
 
 lint-web: setup-lint $(BIOME)
@@ -102,7 +106,7 @@ lint-web: setup-lint $(BIOME)
 	tsc --project web/tsconfig.page.json
 	tsc --project web/tsconfig.worker.json
 
-lint-tidy: setup-build setup-lint configure
+lint-tidy: setup-build setup-lint $(VENV)/installed configure
 	python3 scripts/tidy.py
 
 bench: programs setup-python

@@ -11,11 +11,11 @@ declare -A packages_for=(
   [test]="chromium chromium-driver fish mesa-vulkan-drivers nodejs qemu-user vulkan-validationlayers zsh"
   [gpu]=""
   [package]="dpkg-dev file"
-  [lint]="clang-format-19 clang-tidy-19 git node-typescript python3-venv shellcheck"
+  [lint]="clang-format-19 clang-tidy-19 git node-typescript shellcheck"
   [wasm]="libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-19-dev-wasm32 wasi-libc"
   [web]="esbuild"
   [sanitize]="libclang-rt-19-dev"
-  [python]="python3"
+  [python]="python3 python3-dev python3-venv"
   [kit]="binutils git python3-pip"
 )
 

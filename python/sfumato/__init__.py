@@ -1,0 +1,1 @@
+"""Stable Diffusion, compiled for this machine."""
