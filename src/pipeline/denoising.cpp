@@ -10,6 +10,7 @@
 #include "pipeline/autoencoder.h"
 #include "pipeline/graphs.h"
 #include "pipeline/guide.h"
+#include "pipeline/palette.h"
 
 namespace sfumato::pipeline {
 namespace {
@@ -46,7 +47,8 @@ class Loop {
 
     co_await guide_.predict(step, part_of(workshop_.reporter(), progress.step, progress.steps));
     if (watch_.estimate) watch_.estimate(estimate_of(step));
-    if (previewer_ && done % in_.request.preview_interval == 0) co_await preview(step, done, source);
+    const int64_t interval = in_.request.preview_interval;
+    if (interval > 0 && done % interval == 0) co_await preview(step, done, source);
     if (step.draws_noise) latents_.fill(kNoise, batch_.draw_noise(shape_));
     for (const Update& update : step.updates) co_await latents_.update(update);
     if (keep_) co_await keep_unmasked(step.after);
@@ -73,7 +75,11 @@ class Loop {
     co_await latents_.download(workshop_.model, step.estimate, std::move(source), estimate);
     for (int64_t image = 0; image < batch_.images; ++image) {
       raster::Image picture;
-      co_await previewer_->decode(estimate, image, in_.pass.size, picture);
+      if (previewer_) {
+        co_await previewer_->decode(estimate, image, in_.pass.size, picture);
+      } else {
+        picture = paint(*workshop_.model.palette, estimate, shape_, image);
+      }
       previews_.emplace_back(batch_.image(image, std::move(picture))).step = done;
     }
   }

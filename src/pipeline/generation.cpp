@@ -8,6 +8,7 @@
 #include "pipeline/denoising.h"
 #include "pipeline/graphs.h"
 #include "pipeline/hires.h"
+#include "pipeline/palette.h"
 #include "pipeline/safety.h"
 
 namespace sfumato::pipeline {
@@ -71,6 +72,10 @@ void Generation::read_prompts(std::vector<Message>& messages) {
 }
 
 Task Generation::run() {
+  if (request_.preview_interval > 0 && !networks_.previewer && !model_.palette) {
+    workshop_.begin(Phase::Probe);
+    co_await fit_palette(model_);
+  }
   // What the probe finds is kept for later requests, so it must see the model alone.
   *model_.loras = spec().needs_probe() ? adapters::Mixture() : loras_.mixture;
   co_await prepare();

@@ -90,7 +90,8 @@ void check_limits(const Request& request) {
   check_range("--guidance-rescale", request.guidance_rescale, 0, 1);
   check_range("--strength", request.strength, 0, 1);
   check_range("--preview-interval", request.preview_interval, 0, kMaxSteps);
-  if (request.preview_interval > 0 && request.preview_vae.empty() && request.tiny_vae.empty()) {
+  if (request.preview_interval > 0 && !request.rough_previews && request.preview_vae.empty() &&
+      request.tiny_vae.empty()) {
     fail(Fault::Input, "previews are decoded by a tiny VAE. Name one with --preview-vae or --taesd.");
   }
   if (request.init_image) check_image("--init-image", *request.init_image);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pipeline/palette.h"
 #include "pipeline/record.h"
 #include "web/events.h"
 #include "web/host.h"
@@ -22,9 +23,9 @@ Drawing::Drawing(OpenModel& open, pipeline::Request request, bool previews)
       task_(run(previews)) {}
 
 pipeline::Task Drawing::run(bool previews) {
-  if (previews && !open_.palette) {
+  if (previews && !open_.model.palette) {
     report_progress({.phase = pipeline::Phase::Probe});
-    co_await fit_palette(open_.model, open_.palette);
+    co_await fit_palette(open_.model);
   }
   for (bool done = false; !done; co_await kPause) {
     done = generation_.advance();
@@ -40,7 +41,7 @@ pipeline::Task Drawing::run(bool previews) {
 void Drawing::preview(const pipeline::Estimate& estimate) const {
   sfumato_host_preview(HostDevice::number_of(estimate.latent), HostDevice::number_of(estimate.prediction),
                        estimate.latent_weight, estimate.prediction_weight, estimate.shape.width, estimate.shape.height,
-                       estimate.shape.channels, &open_.palette.value());
+                       estimate.shape.channels, open_.model.palette.get());
 }
 
 }  // namespace sfumato::web

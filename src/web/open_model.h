@@ -1,13 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "pipeline/model.h"
 #include "tune/records.h"
 #include "web/fields.h"
 #include "web/host_device.h"
-#include "web/palette.h"
 
 namespace sfumato::web {
 
@@ -22,8 +20,6 @@ struct OpenModel {
   tune::Records records;
   SerialWorkers workers;
   pipeline::Model model;
-  /// Fitted for the first request that wants previews.
-  std::optional<Palette> palette;
 };
 
 }  // namespace sfumato::web

@@ -282,6 +282,20 @@ TEST(Previews, EndWithThePictureAndChangeNothing) {
   expect_refusal({.preview_interval = 1}, "Name one with --preview-vae");
 }
 
+TEST(Previews, ThatAreRoughNeedNoTinyVaeAndChangeNothing) {
+  Request request{.width = 40, .height = 24, .steps = 2, .count = 2, .batch_size = 2};
+  const Drawn unwatched = draw(request);
+  request.preview_interval = 2;
+  request.rough_previews = true;
+  const Drawn watched = draw(request);
+  EXPECT_TRUE(watched.rgb() == unwatched.rgb());
+  ASSERT_EQ(watched.previews.size(), 2);
+  EXPECT_EQ(watched.previews[1].index, 1);
+  EXPECT_EQ(watched.previews[1].width, 5);
+  EXPECT_EQ(watched.previews[1].height, 3);
+  EXPECT_NE(watched.previews[0].rgb, watched.previews[1].rgb);
+}
+
 TEST(Model, ThatWasMovedWithItsWeightsStillTakesLoras) {
   studio().files.add("lora", seeded::lora("small-sd1", "kohya"));
   Request request{.width = 8, .height = 8, .steps = 1};

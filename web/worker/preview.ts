@@ -33,7 +33,7 @@ fn clean_at(place: vec2f) -> vec4f {
   return vec4f((mixing.slopes * clean + mixing.middle).rgb, 1);
 }`;
 
-/** In a `web::Palette`. */
+/** In a `pipeline::Palette`. */
 export const PALETTE_FLOATS = 20;
 
 /** A `pipeline::Estimate`, and the palette to show it with. */

@@ -1,5 +1,9 @@
-#include "web/palette.h"
+#include "pipeline/palette.h"
 
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "pipeline/graphs.h"
@@ -7,11 +11,8 @@
 #include "pipeline/stage.h"
 #include "pipeline/tiles.h"
 
-namespace sfumato::web {
+namespace sfumato::pipeline {
 namespace {
-
-using pipeline::kColours;
-using pipeline::kPause;
 
 // The chart has a swatch for each choice of the channels' signs. The signs are then orthogonal, so each least-squares
 // slope is just a mean.
@@ -43,31 +44,52 @@ Palette fit(std::span<const float> picture, int64_t side) {
 
 }  // namespace
 
-pipeline::Task fit_palette(pipeline::Model& model, std::optional<Palette>& result) {
+Task fit_palette(Model& model) {
   const checkpoint::VaeSpec& vae = model.checkpoint.spec.vae;
   const Shape shape{1, kChartSide, kChartSide, vae.latent_channels};
-  pipeline::Stage stage{pipeline::kDecoder,
-                        compiler::compile(pipeline::decoder_graph(model.checkpoint, shape), model.host.device.target(),
-                                          options_for(pipeline::kDecoder, model.options.compiler))};
+  Stage stage{kDecoder, compiler::compile(decoder_graph(model.checkpoint, shape), model.host.device.target(),
+                                          options_for(kDecoder, model.options.compiler))};
   stage.binaries = model.host.toolchain.build(stage.compilation.kernels);
 
-  model.weights[pipeline::kDecoder].reset();
+  model.weights[kDecoder].reset();
   auto store = std::make_unique<weights::Store>(model.host.device, *model.checkpoint.tensors, model.host.workers);
   store->request(stage.program().weights);
   while (!store->advance()) co_await kPause;
-  model.weights[pipeline::kDecoder] = std::move(store);
+  model.weights[kDecoder] = std::move(store);
 
   std::vector<float> chart(shape.elements());
   for (int64_t at = 0; at < shape.elements(); ++at) {
     chart[at] = sign_at(at / shape.channels, kChartSide, at % shape.channels) * kAmplitude /
                 static_cast<float>(vae.latent_scale.value);
   }
-  pipeline::Runner decoder(model, stage, pipeline::Observe());
-  decoder.fill(pipeline::port::kLatent, chart);
+  Runner decoder(model, stage, Observe());
+  decoder.fill(port::kLatent, chart);
   co_await decoder.run();
   std::vector<float> picture;
-  co_await download(model, decoder.memory(pipeline::port::kImage), "the model's VAE", picture);
-  result = fit(picture, kChartSide * vae.factor());
+  co_await download(model, decoder.memory(port::kImage), "the model's VAE", picture);
+  model.palette = std::make_shared<Palette>(fit(picture, kChartSide * vae.factor()));
 }
 
-}  // namespace sfumato::web
+raster::Image paint(const Palette& palette, std::span<const float> latents, const Shape& shape, int64_t image) {
+  raster::Image picture = raster::Image::filled(shape.width, shape.height, raster::kRgb);
+  for (int64_t y = 0; y < shape.height; ++y) {
+    for (int64_t x = 0; x < shape.width; ++x) {
+      Palette::Colour colour = palette.middle;
+      for (int64_t channel = 0; channel < std::min<int64_t>(shape.channels, Palette::kChannels); ++channel) {
+        const auto near = [&](int64_t right, int64_t down) {
+          const int64_t row = image * shape.height + std::clamp<int64_t>(y + down, 0, shape.height - 1);
+          const int64_t column = std::clamp<int64_t>(x + right, 0, shape.width - 1);
+          return latents[(row * shape.width + column) * shape.channels + channel];
+        };
+        // A latent's finest detail is texture to the VAE, and would only show as speckles.
+        const float value = near(0, 0) / 2 + (near(-1, 0) + near(1, 0) + near(0, -1) + near(0, 1)) / 8;
+        for (int part = 0; part < kColours; ++part) colour[part] += palette.slopes[channel][part] * value;
+      }
+      std::ranges::transform(std::span(colour).first(kColours), picture.at(x, y),
+                             [](float part) { return std::lround(255 * std::clamp(part, 0.0F, 1.0F)); });
+    }
+  }
+  return picture;
+}
+
+}  // namespace sfumato::pipeline
