@@ -20,6 +20,8 @@ WordPatch patch_for(std::span<const std::byte> bytes, uint64_t to, uint64_t alig
 
 }  // namespace
 
+uint64_t binding_bytes(uint64_t bytes) { return round_up(std::max<int64_t>(bytes, 1), 16); }
+
 WordUpload::WordUpload(std::span<const std::byte> bytes, uint64_t to, uint64_t alignment) {
   const size_t head = std::min<size_t>(round_up(to, 4) - to, bytes.size());
   const size_t tail = (bytes.size() - head) % 4;

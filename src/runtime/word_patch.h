@@ -9,6 +9,9 @@
 
 namespace sfumato::runtime {
 
+/// A WebGPU binding must hold one element of the kernel's array, of up to 16 bytes. Views leave room for that.
+uint64_t binding_bytes(uint64_t bytes);
+
 /// WebGPU copies only whole words. This is a launch, of one task, that writes part of one.
 struct WordPatch {
   static constexpr std::string_view kSource = R"(

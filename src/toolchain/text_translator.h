@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "codegen/gpu_binary.h"
 #include "toolchain/translator.h"
 
 namespace sfumato::toolchain {
@@ -20,7 +21,7 @@ class TextTranslator final : public Translator {
   std::string source(const kernel::Kernel& kernel) const override { return print_(kernel); }
   kernel::Binary compile(const kernel::Kernel& kernel) const override {
     const std::string text = source(kernel);
-    return gpu_binary(kernel, std::as_bytes(std::span(text)));
+    return codegen::gpu_binary(kernel, std::as_bytes(std::span(text)));
   }
 
  private:

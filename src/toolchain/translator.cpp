@@ -1,7 +1,6 @@
 #include "toolchain/translator.h"
 
 #include "base/error.h"
-#include "runtime/gpu_binary.h"
 
 #ifdef SFUMATO_HAS_GLSLANG
 #include "toolchain/glslang/glslang_translator.h"
@@ -48,16 +47,6 @@ target::Target compilable(target::Target target) {
   }
 #endif
   return target;
-}
-
-kernel::Binary gpu_binary(const kernel::Kernel& kernel, std::span<const std::byte> code) {
-  const kernel::Group& group = kernel.group.value();
-  return runtime::write_gpu_binary({{.threads = static_cast<uint32_t>(group.threads),
-                                     .shared_bytes = static_cast<uint32_t>(kernel.shared_bytes()),
-                                     .subgroup_size = static_cast<uint32_t>(group.atom ? group.atom->threads : 0),
-                                     .buffers = static_cast<uint32_t>(kernel.buffer_count()),
-                                     .arguments = static_cast<uint32_t>(kernel.arguments.size())},
-                                    code});
 }
 
 }  // namespace sfumato::toolchain

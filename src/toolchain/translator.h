@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 
 #include "kernel/kernel.h"
@@ -30,8 +29,5 @@ std::unique_ptr<Translator> make_translator(const target::Target& target);
 
 /// The target, less what this machine's compiler for it cannot make: Vulkan's atoms, if glslang is too old.
 target::Target compilable(target::Target target);
-
-/// `code`, after the header that tells a GPU how to launch it.
-kernel::Binary gpu_binary(const kernel::Kernel& kernel, std::span<const std::byte> code);
 
 }  // namespace sfumato::toolchain

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/shape.h"
+#include "codegen/gpu_binary.h"
 #include "codegen/wgsl.h"
 #include "kernel/kernel.h"
 #include "runtime/gpu_binary.h"
@@ -14,10 +14,8 @@
 namespace sfumato::web {
 namespace {
 
+using runtime::binding_bytes;
 using runtime::BufferView;
-
-/// A binding must hold one element of the kernel's array, of up to 16 bytes. Views start far enough apart for that.
-uint32_t binding_bytes(uint64_t bytes) { return static_cast<uint32_t>(round_up(std::max<int64_t>(bytes, 1), 16)); }
 
 class HostBuffer final : public runtime::Buffer {
  public:
@@ -126,9 +124,7 @@ std::vector<kernel::Binary> HostDevice::build(std::span<const kernel::Kernel> ke
     kernel::Binary& binary = binaries_[fingerprint(kernel)];
     if (binary.empty()) {
       const std::string source = codegen::write_wgsl(kernel);
-      binary = runtime::write_gpu_binary({{.buffers = static_cast<uint32_t>(kernel.buffer_count()),
-                                           .arguments = static_cast<uint32_t>(kernel.arguments.size())},
-                                          std::as_bytes(std::span(source))});
+      binary = codegen::gpu_binary(kernel, std::as_bytes(std::span(source)));
       load(binary);
     }
     binaries.push_back(binary);

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <thread>
 
+#include "codegen/gpu_binary.h"
 #include "kernel/builder.h"
 #include "kernel/verifier.h"
 #include "metal/test_mac.h"
@@ -278,7 +279,7 @@ TEST(MetalDevice, StaysFailedAfterACommandBufferFails) {
 TEST(MetalDevice, ReportsWhatTheCompilerSays) {
   mac::machine().compiles_at_once = true;
   const std::string wrong = replaced(translator()->source(adder()), "float(", "flot(");
-  const kernel::Binary binary = toolchain::gpu_binary(adder(), std::as_bytes(std::span(wrong)));
+  const kernel::Binary binary = codegen::gpu_binary(adder(), std::as_bytes(std::span(wrong)));
   EXPECT_THAT([&] { Bench({}, binary).add(1); }, Fails(Fault::Internal, "Metal rejects kernel 'adder'"));
   EXPECT_THAT([&] { Bench({}, binary).add(1); }, Fails(Fault::Internal, "undeclared identifier 'flot'"));
   mac::machine().compiler_failure = "Compiler encountered an internal error";

@@ -63,9 +63,8 @@ struct WebGpuKernel final : runtime::LoadedKernel {
   Pipeline& pipeline;
 };
 
-/// It must hold one element of the kernel's array, of up to 16 bytes. Views start far enough apart for that.
 Range binding(WGPUBuffer buffer, uint64_t offset, uint64_t bytes) {
-  return {buffer, offset, static_cast<uint64_t>(round_up(std::max<int64_t>(bytes, 1), 16))};
+  return {buffer, offset, runtime::binding_bytes(bytes)};
 }
 
 class WebGpuDevice final : public runtime::Device {

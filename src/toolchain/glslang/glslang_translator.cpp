@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "codegen/glsl.h"
+#include "codegen/gpu_binary.h"
 #include "toolchain/glslang/glslang.h"
 
 namespace sfumato::toolchain {
@@ -17,7 +18,7 @@ class GlslangTranslator final : public Translator {
 
   kernel::Binary compile(const kernel::Kernel& kernel) const override {
     const std::vector<uint32_t> words = glslang_.compile(source(kernel), kernel.name);
-    return gpu_binary(kernel, std::as_bytes(std::span(words)));
+    return codegen::gpu_binary(kernel, std::as_bytes(std::span(words)));
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "toolchain/nvrtc/nvrtc_translator.h"
 
 #include "codegen/cuda.h"
+#include "codegen/gpu_binary.h"
 #include "toolchain/nvrtc/nvrtc.h"
 
 namespace sfumato::toolchain {
@@ -14,7 +15,7 @@ class NvrtcTranslator final : public Translator {
   std::string extension() const override { return ".cu"; }
   std::string source(const kernel::Kernel& kernel) const override { return codegen::print_cuda(kernel, level_); }
   kernel::Binary compile(const kernel::Kernel& kernel) const override {
-    return gpu_binary(kernel, nvrtc_.compile(kernel.name, source(kernel)).code);
+    return codegen::gpu_binary(kernel, nvrtc_.compile(kernel.name, source(kernel)).code);
   }
 
  private:
