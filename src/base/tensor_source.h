@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/blocks.h"
 #include "base/dtype.h"
 #include "base/shape.h"
 
@@ -15,6 +17,8 @@ namespace sfumato {
 struct TensorInfo {
   DType dtype = DType::F32;
   Dims dims;
+  /// If its file holds it quantised. It is decoded as it is read, so `dtype` is then F32.
+  std::optional<BlockType> blocks;
 };
 
 /// Named tensors, wherever they are kept. Reads may come from several threads at once.

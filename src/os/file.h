@@ -28,10 +28,14 @@ enum class Flush { ToDisk, Lazily };
 /// such as /dev/null is written to directly.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& path, Flush flush = Flush::ToDisk);
+  /// Messages call it `shown`, unless that is empty.
+  explicit AtomicFile(const std::filesystem::path& path, Flush flush = Flush::ToDisk,
+                      const std::filesystem::path& shown = {});
   ~AtomicFile();
 
   void write(std::span<const std::byte> bytes);
+  /// Does the waiting for the disk that committing would do.
+  void flush();
   /// Gives the file its name, replacing any that has it.
   void commit();
   /// Gives the file its name, unless that is taken, even by another process at the same moment.

@@ -91,8 +91,8 @@ struct AtomicFile::State {
   }
 };
 
-AtomicFile::AtomicFile(const fs::path& path, Flush flush) : state_(std::make_unique<State>()) {
-  state_->path = path;
+AtomicFile::AtomicFile(const fs::path& path, Flush flush, const fs::path& shown) : state_(std::make_unique<State>()) {
+  state_->path = shown.empty() ? path : shown;
   state_->flush = flush;
   const std::optional<mode_t> existing = mode_of_replaceable(path);
   if (existing && !S_ISREG(*existing)) {
@@ -115,6 +115,8 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
     bytes = bytes.subspan(count);
   }
 }
+
+void AtomicFile::flush() { state_->finish_writing(); }
 
 void AtomicFile::commit() {
   State& state = *state_;

@@ -28,6 +28,13 @@ AtomicFolder::~AtomicFolder() {
   fs::remove_all(temporary_, ignored);
 }
 
+std::unique_ptr<AtomicFile> AtomicFolder::add_file(const fs::path& name) const {
+  std::error_code error;
+  fs::create_directories((temporary_ / name).parent_path(), error);
+  if (error) fail_on_file("write", path_ / name, error.value());
+  return std::make_unique<AtomicFile>(temporary_ / name, Flush::ToDisk, path_ / name);
+}
+
 void AtomicFolder::commit() {
   if (std::rename(temporary_.c_str(), destination_.c_str()) == 0) return;
   if (errno != ENOTEMPTY && errno != EEXIST) fail_on_file("write", path_, errno);

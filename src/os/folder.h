@@ -1,6 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
+
+#include "os/file.h"
 
 namespace sfumato::os {
 
@@ -16,6 +19,8 @@ class AtomicFolder {
 
   /// Where to put its files.
   const std::filesystem::path& contents() const { return temporary_; }
+  /// Begins a file in it, and any subfolders that `name` has. Messages give the path that the file will have.
+  std::unique_ptr<AtomicFile> add_file(const std::filesystem::path& name) const;
   /// Gives it its name. A folder that had the name is deleted, with all that it holds.
   void commit();
 
