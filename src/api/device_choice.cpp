@@ -70,7 +70,7 @@ class Chooser {
     if (is_auto() && target_name_.empty()) return best_of_all();
     const std::string_view back_end = target_name_.empty() ? name_.back_end : back_end_of(target_name_);
     const GpuBackEnd* const gpus = find_gpu_back_end(back_end);
-    if (gpus == nullptr && back_end != "cpu") refuse_unknown_target(devices::widest_cpu_preset());
+    if (gpus == nullptr && back_end != "cpu") refuse_unknown_target(devices::cpu_abilities());
     if (!is_auto() && name_.back_end != back_end) {
       fail(Fault::Input, "{} cannot run on --device {}. Use --device {}.", demand(), options_.device, back_end);
     }
@@ -109,11 +109,11 @@ class Chooser {
 
   DevicePtr cpu() const {
     if (!target_ && !target_name_.empty() && target_name_ != "cpu") {
-      refuse_unknown_target(devices::widest_cpu_preset());
+      refuse_unknown_target(devices::cpu_abilities());
     }
     if (!needs_.target) return devices::open_cpu(workers_, target_name_);
     return naming("cpu", devices::open_cpu(workers_)->description(),
-                  [&] { return devices::open_cpu_as(workers_, fit(devices::widest_cpu_preset())); });
+                  [&] { return devices::open_cpu_as(workers_, fit(devices::cpu_abilities())); });
   }
 
   /// Puts the device's name in front of a failure.

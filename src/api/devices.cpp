@@ -51,7 +51,7 @@ class Lister {
       return;
     }
     device.target = target.name;
-    device.targets = targets_within(target.is_gpu() ? target : devices::widest_cpu_preset());
+    device.targets = targets_within(target.is_gpu() ? target : devices::cpu_abilities());
     device.precision = arithmetic_of(target, precision_for(target, {}));
     list_.usable.push_back(std::move(device));
   }

@@ -4,12 +4,14 @@
 
 #include "api/back_ends.h"
 #include "api/device_choice.h"
+#include "api/integer_speed.h"
 #include "api/model_files.h"
 #include "api/tuning_records.h"
 #include "api/verdicts.h"
 #include "base/error.h"
 #include "devices/cpu/cpu_device.h"
 #include "kernel/kernel.h"
+#include "os/processor.h"
 #include "package/kernels.h"
 #include "selftest/self_test.h"
 
@@ -37,12 +39,15 @@ void check_flags_suit(const package::Package& package, const Options& options) {
   if (options.weights) check_agrees(package, "--weights", name_of(*options.weights), name_of(manifest.weights));
 }
 
+bool names_target(const DeviceOptions& device) { return !device.target.empty() && device.target != "cpu"; }
+
 }  // namespace
 
 Precision precision_for(const target::Target& target, std::optional<Precision> asked) {
   const Precision precision = asked.value_or(target.is_gpu() ? Precision::Half : Precision::Single);
-  if (target.is_gpu() && precision == Precision::BrainFloat) {
-    fail(Fault::Input, "--precision bf16 is for CPUs, and this runs on a GPU. Use --precision f16, or --device cpu.");
+  if (target.is_gpu() && (precision == Precision::BrainFloat || precision == Precision::Integer)) {
+    fail(Fault::Input, "--precision {} is for CPUs, and this runs on a GPU. Use --precision f16, or --device cpu.",
+         flag_value(precision));
   }
   if (!target.is_gpu() && precision == Precision::Half) {
     fail(Fault::Input, "--precision f16 is for GPUs, and this runs on a CPU. Use --precision f32 or bf16, or a GPU.");
@@ -51,24 +56,26 @@ Precision precision_for(const target::Target& target, std::optional<Precision> a
 }
 
 Precision arithmetic_of(const target::Target& target, Precision precision) {
+  if (precision == Precision::Integer) return target.integer_atom() ? precision : Precision::Single;
   const bool has_it = precision == Precision::BrainFloat ? !target.atoms.empty() : target.stores_halves;
   return has_it ? precision : Precision::Single;
 }
 
 void warn_if_lacking(const target::Target& target, std::optional<Precision> asked, const Listener& listener) {
   if (!asked || arithmetic_of(target, *asked) == *asked) return;
-  listener.tell(Message::Kind::Warning,
-                asked == Precision::BrainFloat
-                    ? fmt::format("{} cannot multiply bf16, so --precision bf16 has no effect.", target.name)
-                    : fmt::format("{} cannot store f16, so --precision f16 narrows only the weights.", target.name));
+  listener.tell(
+      Message::Kind::Warning,
+      asked != Precision::Half
+          ? fmt::format("{0} cannot multiply {1}, so --precision {1} has no effect.", target.name, flag_value(*asked))
+          : fmt::format("{} cannot store f16, so --precision f16 narrows only the weights.", target.name));
 }
 
 DeviceOptions device_options_for(const Options& options) {
   DeviceOptions device = options.device;
   const bool may_be_cpu = device.device == "auto" || back_end_of(device.device) == "cpu";
-  if (options.precision == Precision::BrainFloat && may_be_cpu && (device.target.empty() || device.target == "cpu")) {
-    device.target = devices::widest_cpu_preset().name;
-  }
+  if (!may_be_cpu || names_target(device)) return device;
+  if (options.precision == Precision::BrainFloat) device.target = devices::widest_cpu_preset().name;
+  if (options.precision == Precision::Integer) device.target = devices::integer_cpu_preset().name;
   return device;
 }
 
@@ -102,9 +109,32 @@ Engine::Engine(const Options& options, Workers& workers, const Listener& listene
   const target::Target& target = device_->target();
   compiler.precision = precision_for(target, precision);
   warn_if_lacking(target, options.precision, listener);
+  // Whoever names a target or builds a package has chosen its instructions.
+  const bool is_integer = arithmetic_of(target, compiler.precision) == Precision::Integer;
+  if (is_integer && !package_ && !names_target(options.device) && !gains_from_integers()) {
+    compiler.precision = Precision::Single;
+  }
   if (options.use_tuning) follow_records(tuning_records(), target, compiler, listener_);
   compiler.dump = dump_into(options.dump, listener);
   toolchain_ = open_kernels(target, compiler.dump);
+}
+
+bool Engine::gains_from_integers() {
+  // Less would be lost among the rest of a step.
+  constexpr double kLeastSpeedup = 1.1;
+  const target::Target& target = device_->target();
+  const std::string subject =
+      fmt::format("Sfumato {} gains from int8\n{}\n{}", version(), os::processor_name(), target.name);
+  return holds_once(subject, [&] {
+    const double speedup = measure_integer_speedup(*device_, *open_compiler(target, {}));
+    if (speedup >= kLeastSpeedup) return true;
+    listener_.tell(
+        Message::Kind::Warning,
+        fmt::format("8-bit products measure {:.2f} times as fast as f32 on this processor, so f32 is used. To "
+                    "use them anyway, add --target {}.",
+                    speedup, target.name));
+    return false;
+  });
 }
 
 tune::Records Engine::tuning_records() const {

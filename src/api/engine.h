@@ -29,6 +29,8 @@ class Engine {
   void expect_networks(std::string flags) { network_flags_ = std::move(flags); }
 
  private:
+  /// Measured on first use. It warns if not.
+  bool gains_from_integers();
   tune::Records tuning_records() const;
   std::unique_ptr<kernel::Toolchain> open_kernels(const target::Target& target, const Dump& dump);
   std::unique_ptr<kernel::Toolchain> open_compiler(const target::Target& target, const Dump& dump) const;
@@ -46,12 +48,12 @@ class Engine {
   std::unique_ptr<kernel::Toolchain> toolchain_;
 };
 
-/// What is asked of a target's kernels. Fails on Half for a CPU, and on BrainFloat for a GPU.
+/// What is asked of a target's kernels. Fails on Half for a CPU, and on BrainFloat or Integer for a GPU.
 Precision precision_for(const target::Target& target, std::optional<Precision> asked);
 /// What that comes to. A GPU that cannot store f16 reads f16 weights, but computes in f32.
 Precision arithmetic_of(const target::Target& target, Precision precision);
 void warn_if_lacking(const target::Target& target, std::optional<Precision> asked, const Listener& listener);
-/// As given, except that bf16 chooses the CPU's target that has it.
+/// As given, except that bf16 and int8 choose the CPU's target that has them.
 DeviceOptions device_options_for(const Options& options);
 
 }  // namespace sfumato::api

@@ -37,7 +37,7 @@ void adopt_settings(const Original& original, Options& options, Request& request
   if (!provenance.upscaler.empty()) request.hires->upscaler = pipeline::Hires::Upscaler::Network;
   options.overrides.prediction = provenance.prediction;
   if (provenance.zero_terminal_snr) options.overrides.zero_terminal_snr = true;
-  for (const Precision precision : {Precision::Single, Precision::BrainFloat}) {
+  for (const Precision precision : {Precision::Single, Precision::BrainFloat, Precision::Integer}) {
     if (provenance.precision == flag_value(precision)) options.precision = precision;
   }
   for (const DType type : {DType::F32, DType::F16, DType::BF16}) {

@@ -61,7 +61,7 @@ struct Options {
   std::optional<uint64_t> max_memory;
   /// A folder for the text of every compiler stage. Empty for none.
   std::filesystem::path dump;
-  /// Single, Half or BrainFloat. By default, Half on a GPU.
+  /// Any but HalfAfterNorms. By default, Half on a GPU.
   std::optional<Precision> precision;
   /// A package whose kernels are to be used, with a model of the architecture that it was built for.
   std::string package;
@@ -87,7 +87,12 @@ struct Listener {
 
 /// As `--precision` spells it.
 inline std::string_view flag_value(Precision precision) {
-  return precision == Precision::Single ? "f32" : precision == Precision::BrainFloat ? "bf16" : "f16";
+  switch (precision) {
+    case Precision::Single: return "f32";
+    case Precision::BrainFloat: return "bf16";
+    case Precision::Integer: return "int8";
+    default: return "f16";
+  }
 }
 
 std::string_view version();

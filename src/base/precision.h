@@ -13,6 +13,8 @@ enum class Precision : uint8_t {
   HalfAfterNorms,
   /// For CPUs: only factors are narrowed, to bf16.
   BrainFloat,
+  /// For CPUs: only the factors of each step's Linears are narrowed, to 8-bit integers with scales.
+  Integer,
 };
 
 }  // namespace sfumato

@@ -41,10 +41,11 @@ void add_compiler_flags(CommandLine& line, Draft& draft, const char* target_help
        target_help != nullptr ? target_help : "A preset that asks for less than the device has; `devices` lists them",
        [&](auto&, auto& text) { options.device.target = lower_case(text); }, api::target_names()});
   line.add({"--threads", "N", "Default: one for each usable core", into(options.device.threads)});
-  line.add({"--precision", "f32|f16|bf16", "The arithmetic; bf16 is for CPUs. Default: f16 where a GPU has it",
-            [&](auto& flag, auto& text) {
-              constexpr std::array kPrecisions{Precision::Single, Precision::Half, Precision::BrainFloat};
-              options.precision = kPrecisions[parse_choice(flag, text, {"f32", "f16", "bf16"})];
+  line.add({"--precision", "f32|f16|bf16|int8",
+            "The arithmetic; bf16 and int8 are for CPUs. Default: f16 where a GPU has it", [&](auto& flag, auto& text) {
+              constexpr std::array kPrecisions{Precision::Single, Precision::Half, Precision::BrainFloat,
+                                               Precision::Integer};
+              options.precision = kPrecisions[parse_choice(flag, text, {"f32", "f16", "bf16", "int8"})];
             }});
   line.add({"--weights", "f32|f16|bf16", "How weights are held. Default: as stored; f16 on a GPU",
             [&](auto& flag, auto& text) {

@@ -37,13 +37,14 @@ std::set<int64_t> sample_pixels(const graph::Node& node, const runtime::Placemen
   return pixels;
 }
 
-/// Rounding to 16 bits, of the result or of the factors, is no fault. Errors are measured against a typical value, so
-/// each allows for a result some tens of times as large.
+/// Rounding to 8 or 16 bits, of the result or of the factors, is no fault. Errors are measured against a typical value,
+/// so each allows for a result some tens of times as large.
 double tolerance_of(const graph::Graph& graph, const graph::Fusion& fusion) {
   const auto rounds_to = [&](DType dtype) {
     return graph[fusion.root].dtype == dtype || (fusion.anchor && graph[*fusion.anchor].attributes.factors == dtype);
   };
-  return rounds_to(DType::BF16) ? 0.15 : rounds_to(DType::F16) ? 0.02 : Checker::kTolerance;
+  if (rounds_to(DType::BF16) || rounds_to(DType::I8)) return 0.15;
+  return rounds_to(DType::F16) ? 0.02 : Checker::kTolerance;
 }
 
 }  // namespace

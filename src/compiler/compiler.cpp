@@ -93,7 +93,9 @@ graph::Graph run_passes(graph::Graph graph, const target::Target& target, const 
   if (options.precision != Precision::Single) {
     // While a GroupNorm is one node, it is plain which values it bounds.
     graph = log.checked("narrow", passes::narrow(std::move(graph), target, options.precision));
-    if (options.precision != Precision::BrainFloat) weights = weights.value_or(DType::F16);
+    const bool narrows_only_factors =
+        options.precision == Precision::BrainFloat || options.precision == Precision::Integer;
+    if (!narrows_only_factors) weights = weights.value_or(DType::F16);
   }
   graph = log.checked("split_group_norms", passes::split_group_norms(graph));
   // After merging, which stacks matrices by their stored rows.

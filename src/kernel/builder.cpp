@@ -63,6 +63,10 @@ Value to_float(Value index) { return unary(Op::ToFloat, f32(), index); }
 Value splat(Value x, int lanes) { return x.type().lanes == lanes ? x : unary(Op::Splat, {x.type().scalar, lanes}, x); }
 Value sum_lanes(Value x) { return x.type().lanes == 1 ? x : unary(Op::Sum, f32(), x); }
 
+Value max_lanes(Value x) {
+  return x.type().lanes == 1 ? x : x.builder().append({Op::Sum, f32(), {x.id(), kNoValue, kNoValue}, 1});
+}
+
 Value extract(Value x, int first, int lanes) {
   if (lanes == x.type().lanes) return x;
   return x.builder().append({Op::Extract, f32(lanes), {x.id(), kNoValue, kNoValue}, first});

@@ -60,6 +60,7 @@ Value exp2(Value x);
 Value to_float(Value index);
 Value splat(Value x, int lanes);
 Value sum_lanes(Value x);
+Value max_lanes(Value x);
 Value extract(Value x, int first, int lanes = 1);
 Value join(Value a, Value b);
 /// Of one, two or four parts.

@@ -151,7 +151,10 @@ class Machine {
           if (instruction.integer == 1) return (lane % 2 == 0 ? first : second).of(thread)[lane / 2];
           return (lane < first.width ? first : second).of(thread)[lane % first.width];
         });
-      case Op::Sum: return by_lane([&](int thread, int) { return sum_of(first.of(thread), 0, 1); });
+      case Op::Sum:
+        return by_lane([&](int thread, int) {
+          return instruction.integer == 1 ? std::ranges::max(first.of(thread)) : sum_of(first.of(thread), 0, 1);
+        });
       default: report(id, "makes no reals");
     }
   }
@@ -237,7 +240,14 @@ class Machine {
   }
 
   void store(ValueId id, int thread, int64_t first, std::span<const float> values) {
-    encode_floats(dtype_at(id), values, to_write(id, thread, first, static_cast<int>(values.size())));
+    const std::span<std::byte> bytes = to_write(id, thread, first, static_cast<int>(values.size()));
+    if (size_of(dtype_at(id)) > 1) return encode_floats(dtype_at(id), values, bytes);
+    const float middle = dtype_at(id) == DType::U8 ? 128 : 0;
+    std::ranges::transform(values, bytes.begin(), [&](float value) {
+      const float whole = std::isnan(value) ? middle : std::nearbyint(value);
+      if (std::abs(whole - middle) > 127) report(id, fmt::format("is given {}, which is out of range", value));
+      return static_cast<std::byte>(static_cast<int>(whole));
+    });
   }
 
   void copy(ValueId id, int thread, int64_t to, int64_t from) {
@@ -326,7 +336,7 @@ class Machine {
     };
     const auto [rows, columns] = extents_of(instruction.type.scalar);
     const bool by_column = instruction.op == Op::LoadTransposed;
-    const int weave = !kernel_.group && instruction.type.scalar == Scalar::Right ? 2 : 1;
+    const int weave = !kernel_.group && instruction.type.scalar == Scalar::Right ? atom_.weave() : 1;
     const int accessor = kernel_.group ? Accessor::kSeveralThreads : 0;
     const int count = by_column ? rows : weave * columns;
     std::vector<float> values(count);

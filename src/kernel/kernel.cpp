@@ -9,12 +9,12 @@
 namespace sfumato::kernel {
 
 std::string_view name_of(Scalar scalar) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"void", "bool", "index", "f32", "f16", "bf16", "i32", "left", "right", "sums"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"void", "bool", "index", "f32", "f16", "bf16", "i32", "left", "right", "sums", "i8", "u8"});
   return kNames[static_cast<size_t>(scalar)];
 }
 
-int size_of(Scalar scalar) { return scalar == Scalar::F16 || scalar == Scalar::BF16 ? 2 : 4; }
+int size_of(Scalar scalar) { return is_byte(scalar) ? 1 : scalar == Scalar::F16 || scalar == Scalar::BF16 ? 2 : 4; }
 
 Scalar scalar_of(DType dtype) {
   switch (dtype) {
@@ -22,6 +22,8 @@ Scalar scalar_of(DType dtype) {
     case DType::F16: return Scalar::F16;
     case DType::BF16: return Scalar::BF16;
     case DType::I32: return Scalar::I32;
+    case DType::I8: return Scalar::I8;
+    case DType::U8: return Scalar::U8;
     default: fail(Fault::Internal, "kernels cannot read {}", name_of(dtype));
   }
 }
@@ -32,6 +34,8 @@ DType dtype_of(Scalar scalar) {
     case Scalar::F16: return DType::F16;
     case Scalar::BF16: return DType::BF16;
     case Scalar::I32: return DType::I32;
+    case Scalar::I8: return DType::I8;
+    case Scalar::U8: return DType::U8;
     default: fail(Fault::Internal, "{} does not exist in memory", name_of(scalar));
   }
 }

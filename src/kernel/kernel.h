@@ -12,13 +12,15 @@
 
 namespace sfumato::kernel {
 
-/// F16, BF16 and I32 exist only in memory: loads widen them to F32 and Index.
+/// F16, BF16 and I32 exist only in memory: loads widen them to F32 and Index. I8 and U8 exist only in a CPU's scratch
+/// memory, as the factors of its atom: what is stored there must be in their range, or else NaN, which is lost.
 ///
 /// Left, Right and Sums are fragments: the three matrices of the kernel's atom, each held by a whole subgroup.
-enum class Scalar : uint8_t { Void, Bool, Index, F32, F16, BF16, I32, Left, Right, Sums };
+enum class Scalar : uint8_t { Void, Bool, Index, F32, F16, BF16, I32, Left, Right, Sums, I8, U8 };
 
 std::string_view name_of(Scalar scalar);
-constexpr bool is_fragment(Scalar scalar) { return scalar >= Scalar::Left; }
+constexpr bool is_fragment(Scalar scalar) { return scalar >= Scalar::Left && scalar <= Scalar::Sums; }
+constexpr bool is_byte(Scalar scalar) { return scalar == Scalar::I8 || scalar == Scalar::U8; }
 // For the types that exist in memory.
 int size_of(Scalar scalar);
 Scalar scalar_of(DType dtype);
@@ -66,7 +68,8 @@ enum class Op : uint8_t {
   Splat,    ///< A scalar in every lane.
   Extract,  ///< The lanes of a from `integer` on.
   Join,     ///< The lanes of a, then as many of b; or, if `integer` is 1, one of each in turn.
-  Sum,      ///< Of the lanes, by repeatedly adding the upper half to the lower.
+  /// Of the lanes, by repeatedly adding the upper half to the lower. If `integer` is 1, a CPU takes their Max instead.
+  Sum,
 
   // Memory. The address is element a + `integer` of `memory`; lanes are adjacent, and all must be in bounds. On a
   // GPU the address is a multiple of the lanes.
@@ -84,8 +87,8 @@ enum class Op : uint8_t {
   ShuffleXor,    ///< The scalar F32 a of thread number Thread ^ `integer`, which is in the same subgroup.
   // A fragment's lines are b elements apart, a constant. On a GPU its address is in shared memory and the same
   // throughout a subgroup, and each line starts on 16 bytes.
-  /// A Left or Right, a line for each row. A CPU can load Sums too, and its Right has a line for each two rows, with an
-  /// element of each in turn.
+  /// A Left or Right, a line for each row. A CPU can load Sums too, unless they are integers, and its Right has a line
+  /// for each `weave` rows, with an element of each in turn.
   LoadFragment,
   LoadTransposed,     ///< A Right, a line for each column.
   StoreFragment,      ///< Writes the Sums c as F32, a line for each row. For an opaque atom.

@@ -45,6 +45,7 @@ std::string print_instruction(const Kernel& kernel, ValueId id) {
     return fmt::format("for %{} from {} below {} step {}", id, operand(0), operand(1), instruction.integer);
   }
   std::string text(instruction.op == Op::Join && instruction.integer == 1 ? "weave" : name_of(instruction.op));
+  if (instruction.op == Op::Sum && instruction.integer == 1) text = "largest";
   for (int index = 0; index < 3 && instruction.operands[index] != kNoValue; ++index) {
     text += index == 0 ? " " : ", ";
     if (index == 0 && instruction.memory >= 0) {

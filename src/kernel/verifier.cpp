@@ -65,12 +65,14 @@ class Verifier {
     if (!kernel_.group) {
       const Scalar stored = op == Op::Store ? kernel_.memories[instruction.memory].element : Scalar::F32;
       const bool is_for_atom = op == Op::LoadFragment || op == Op::StoreFragment || op == Op::MatrixMultiplyAdd ||
-                               weaves || stored == Scalar::BF16 || is_fragment(instruction.type.scalar);
+                               weaves || stored == Scalar::BF16 || is_byte(stored) ||
+                               is_fragment(instruction.type.scalar);
       if (is_for_atom && !kernel_.cpu_atom) return false;
       if (op == Op::LoadTransposed || op == Op::Pack || space == Space::Shared || stored == Scalar::F16) return false;
       return is_for_atom ||
              (!is_collective(op) && op != Op::Thread && op != Op::Extract && op != Op::Join && op != Op::Copy);
     }
+    if (op == Op::Sum && instruction.integer == 1) return false;
     if (weaves || (op == Op::LoadFragment && instruction.type.scalar == Scalar::Sums)) return false;
     if (op == Op::Prefetch || space == Space::Scratch || (instruction.type.lanes > 4 && op != Op::Copy)) return false;
     const std::optional<MatrixAtom>& atom = kernel_.group->atom;
@@ -124,11 +126,11 @@ class Verifier {
       case Op::Join: return real && a == f32(type.lanes / 2) && b == a;
       case Op::Sum: return type == f32() && a.scalar == Scalar::F32;
       case Op::Load:
-        return a == kIndex && memory().space != Space::Output &&
+        return a == kIndex && memory().space != Space::Output && !is_byte(memory().element) &&
                (memory().element == Scalar::I32 ? type == kIndex : real);
       case Op::Store:
         return a == kIndex && memory().space != Space::Input && memory().element != Scalar::I32 &&
-               b.scalar == Scalar::F32;
+               (!is_byte(memory().element) || memory().space == Space::Scratch) && b.scalar == Scalar::F32;
       case Op::Prefetch: return a == kIndex;
       case Op::Copy: {
         const Memory& source = kernel_.memories[instruction.source];
@@ -144,9 +146,10 @@ class Verifier {
                kernel_.group->threads % std::bit_ceil(static_cast<unsigned>(instruction.integer) + 1) == 0;
       case Op::LoadFragment:
       case Op::LoadTransposed:
-        if (type == kSums) return instruction.op == Op::LoadFragment && addresses_fragment_of(Scalar::F32);
-        return (type == kRight || (type == kLeft && instruction.op == Op::LoadFragment)) &&
-               addresses_fragment_of(scalar_of(kernel_.atom()->factors));
+        if (type == kRight) return addresses_fragment_of(scalar_of(kernel_.atom()->right_factors()));
+        if (instruction.op == Op::LoadTransposed) return false;
+        if (type == kSums) return !kernel_.atom()->is_integer() && addresses_fragment_of(Scalar::F32);
+        return type == kLeft && addresses_fragment_of(scalar_of(kernel_.atom()->factors));
       case Op::StoreFragment: return addresses_fragment_of(Scalar::F32) && c == kSums;
       case Op::MatrixMultiplyAdd: return type == kSums && a == kLeft && b == kRight && c == kSums;
       case Op::Unpack: return type == f32(4) && a == kSums;

@@ -69,6 +69,10 @@ int x86_level() {
 
 bool has_bf16_dot_products() { return x86_level() == 4 && has(Leaf(7, 1).eax, bit_AVX512BF16); }
 
+bool has_avx512_vnni() { return x86_level() == 4 && has(Leaf(7).ecx, bit_AVX512VNNI); }
+bool has_avx_vnni() { return x86_level() >= 3 && has(Leaf(7, 1).eax, bit_AVXVNNI); }
+bool has_neon_dot_products() { return false; }
+
 bool has_bf16_tiles() {
   constexpr unsigned kAmxBf16AndTiles = 1U << 22 | 1U << 24;
   uint64_t supported = 0;
@@ -82,6 +86,9 @@ bool ask_for_tiles() { return syscall(SYS_arch_prctl, kRequestState, kTileData) 
 
 int x86_level() { return 0; }
 bool has_bf16_dot_products() { return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0; }
+bool has_avx512_vnni() { return false; }
+bool has_avx_vnni() { return false; }
+bool has_neon_dot_products() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 bool has_bf16_tiles() { return false; }
 bool ask_for_tiles() { return false; }
 

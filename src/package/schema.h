@@ -29,8 +29,10 @@ constexpr auto words(DType) {
   return std::to_array<Word<DType>>({{DType::F32, "f32"}, {DType::F16, "f16"}, {DType::BF16, "bf16"}});
 }
 constexpr auto words(Precision) {
-  return std::to_array<Word<Precision>>(
-      {{Precision::Single, "f32"}, {Precision::Half, "f16"}, {Precision::BrainFloat, "bf16"}});
+  return std::to_array<Word<Precision>>({{Precision::Single, "f32"},
+                                         {Precision::Half, "f16"},
+                                         {Precision::BrainFloat, "bf16"},
+                                         {Precision::Integer, "int8"}});
 }
 constexpr auto words(checkpoint::Evidence) {
   using enum checkpoint::Evidence;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/hoist.h"
+
 namespace sfumato::passes {
 
 using namespace graph;
@@ -24,9 +26,28 @@ Graph with_bf16_factors(Graph graph) {
   return graph;
 }
 
+/// What runs once for a request has no time to save, and a prompt's embedding has outliers that bytes would suffer
+/// from.
+Graph with_integer_factors(const Graph& graph, const MatrixAtom& atom) {
+  // With fewer channels, finding the scales costs more than the products.
+  constexpr int64_t kLeastChannels = 32;
+  Graph labelled = hoist(graph);
+  for (Node& node : labelled.nodes) {
+    if (node.op != Op::Linear || node.rate != Rate::Step) continue;
+    const int64_t inputs = labelled[node.operands[0]].shape.channels;
+    if (inputs % atom.depth == 0 && std::min(inputs, node.shape.channels) >= kLeastChannels) {
+      node.attributes.factors = DType::I8;
+    }
+  }
+  return labelled;
+}
+
 }  // namespace
 
 Graph narrow(Graph graph, const target::Target& target, Precision precision) {
+  if (const auto atom = target.integer_atom(); atom && precision == Precision::Integer) {
+    return with_integer_factors(graph, *atom);
+  }
   if (precision == Precision::BrainFloat && target.atom_for(DType::BF16)) return with_bf16_factors(std::move(graph));
   if (precision == Precision::Single || !target.stores_halves) return graph;
   const DType wide_ranging = target.atom_for(DType::BF16) ? DType::BF16 : DType::F32;

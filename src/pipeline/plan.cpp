@@ -296,6 +296,9 @@ Task make_plan(PlanInputs inputs, Plan& plan) {
 compiler::Options options_for(Component component, compiler::Options chosen) {
   const bool is_vae = component == kDecoder || component == kEncoder;
   if (is_vae && chosen.precision == Precision::Half) chosen.precision = Precision::HalfAfterNorms;
+  // Only a denoiser's errors are averaged over many steps, and only there are Linears much of the time.
+  const bool denoises = component == kDenoiser || component == kRefiner || component >= kFirstControl;
+  if (!denoises && chosen.precision == Precision::Integer) chosen.precision = Precision::Single;
   return chosen;
 }
 

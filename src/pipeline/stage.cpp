@@ -87,7 +87,7 @@ Task download(Model& model, const runtime::TensorMemory& from, std::string sourc
   to = std::exchange(model.downloaded, {});
 
   if (!std::ranges::all_of(to, [](float value) { return std::isfinite(value); })) {
-    const bool narrow = model.options.compiler.precision != Precision::Single;
+    const bool narrow = model.options.compiler.precision == Precision::Half;
     fail(Fault::Input,
          "{} gave NaN or infinity. {} weights are probably damaged or badly merged: download the model again, or try "
          "another. If it works in other tools, `sfumato verify` finds the operation at fault.",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/cpu/byte_product.h"
 #include "schedule/cpu/matmul.h"
 #include "schedule/cpu/strassen.h"
 #include "schedule/cpu/winograd.h"
@@ -27,6 +28,15 @@ Matmul default_matmul(int64_t panel, const target::Target& target, const std::op
   const int64_t panels = target.core_cache_bytes / 2 / (row_tiles * rows * panel * kFloat);
   const int64_t depth = kRowBytes / size_of(atom ? atom->factors : DType::F32);
   return {.rows = rows, .depth = depth, .row_tiles = row_tiles, .panels = panels};
+}
+
+/// Rounding a factor costs tens of products, so tasks are large. Their sums may spill from the core's cache, since a
+/// slab touches each only once.
+Matmul default_byte_matmul(int64_t panel, const target::Target& target) {
+  constexpr int64_t kSide = 512;
+  // AVX2 needs registers for the steps of each product.
+  const int rows = target.registers >= 32 ? 8 : 4;
+  return {.rows = rows, .depth = cpu::ByteProduct::kMostDepth, .row_tiles = kSide / rows, .panels = kSide / panel};
 }
 
 Winograd default_winograd(int64_t outputs, int64_t panel, const target::Target& target) {
@@ -73,6 +83,7 @@ Schedule default_schedule(const graph::Graph& graph, const graph::Fusion& fusion
   if (target.is_gpu()) return gpu::default_matmul(problem);
   const graph::Node& filter = graph.operand(anchor, 1);
   const std::optional<MatrixAtom> atom = cpu::matmul_atom(problem);
+  if (atom && atom->is_integer()) return within_bounds(default_byte_matmul(filter.recipe.panel, target));
   // With only a few input channels, the transforms would cost more than they save. They need f32, where a quarter of
   // the products beats dot products of bf16, but not tiles.
   if (cpu::suits_winograd(graph, anchor) && filter.shape.channels >= 16 && !has_tiles(atom)) {

@@ -16,8 +16,8 @@ std::optional<std::string> missing_instructions(const Target& wanted, const Targ
     constexpr std::array kNames{"x86-64 instructions", "AArch64 instructions", "CUDA", "Vulkan", "Metal", "WebGPU"};
     return kNames[static_cast<size_t>(wanted.architecture)];
   }
-  const bool lacks_atom = !wanted.atoms.empty() && !offered.instruction_set.starts_with(wanted.instruction_set);
-  if (!wanted.is_gpu() && (wanted.level > offered.level || lacks_atom)) {
+  const auto is_offered = [&](const std::string& name) { return std::ranges::count(offered.extensions(), name) > 0; };
+  if (!wanted.is_gpu() && (wanted.level > offered.level || !std::ranges::all_of(wanted.extensions(), is_offered))) {
     return fmt::format("{} ({})", wanted.vector_extension, wanted.instruction_set);
   }
   // A cubin runs only on its own major version, from its minor version on.

@@ -58,12 +58,16 @@ struct Target {
 
   bool is_gpu() const { return architecture >= Architecture::Cuda; }
   std::optional<MatrixAtom> atom_for(DType factors) const;
+  /// A CPU's dot products of bytes, if its instruction set has any that can beat its f32.
+  std::optional<MatrixAtom> integer_atom() const;
+  /// Those of `instruction_set`, without their signs.
+  std::vector<std::string> extensions() const;
   /// How many output channels of a matrix or filter a CPU stores together.
   int64_t panel_width(int64_t outputs) const { return outputs <= lanes ? lanes : 2 * lanes; }
 };
 
 /// `cpu:x86-64`, `cpu:x86-64-v3` (AVX2), `cpu:x86-64-v4` (AVX-512) and `cpu:armv8-a` (NEON); then the same
-/// with atoms for bf16. Each architecture's go from narrow to wide.
+/// with dot products of bytes, and with atoms for bf16. Within each kind they go from narrow to wide.
 const std::vector<Target>& presets();
 /// The plain `vulkan` and `webgpu` ask no more than their specifications guarantee.
 const std::vector<Target>& gpu_presets();

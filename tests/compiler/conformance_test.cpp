@@ -9,7 +9,7 @@ namespace sfumato::test {
 namespace {
 
 Subject interpreted(const target::Target& target, Precision precision = Precision::Single) {
-  constexpr std::array kSuffixes{"", " half", " half after norms", ""};
+  constexpr std::array kSuffixes{"", " half", " half after norms", "", " int8"};
   return {.name = "interpreted " + target.name + kSuffixes[static_cast<size_t>(precision)],
           .open = [target] { return interpreted_backend(target); },
           .precision = precision,
@@ -24,7 +24,7 @@ Subject native(const std::string& preset, Precision precision = Precision::Singl
   const auto obstacle = [preset] {
     return devices::cpu_supports(target::find_preset(preset).value()) ? "" : "this processor lacks " + preset;
   };
-  return {.name = preset,
+  return {.name = preset + (precision == Precision::Integer ? " int8" : ""),
           .open = [preset] { return native_backend(preset); },
           .obstacle = obstacle,
           .needs_hardware = true,
@@ -61,22 +61,22 @@ target::Target with_wide_subgroups() {
   return target;
 }
 
-INSTANTIATE_TEST_SUITE_P(, Conformance,
-                         testing::Values(interpreted("cpu:x86-64-v3"), interpreted("cpu:x86-64-v4"),
-                                         native("cpu:x86-64"), native("cpu:x86-64-v3"), native("cpu:x86-64-v4"),
-                                         neon("cpu:armv8-a"), interpreted("cpu:x86-64-v4-bf16", Precision::BrainFloat),
-                                         interpreted("cpu:x86-64-v4-amx", Precision::BrainFloat),
-                                         native("cpu:x86-64-v4-bf16", Precision::BrainFloat),
-                                         native("cpu:x86-64-v4-amx", Precision::BrainFloat), amx_stand_in(),
-                                         neon("cpu:armv8-a-bf16", Precision::BrainFloat), interpreted("vulkan"),
-                                         interpreted(with_one_worker("webgpu:f16"), Precision::Half),
-                                         interpreted("vulkan:matrix", Precision::Half),
-                                         interpreted(with_wide_subgroups(), Precision::Half),
-                                         interpreted(with_one_worker("metal"), Precision::Half),
-                                         interpreted("cuda:sm_75", Precision::Half),
-                                         interpreted(with_one_worker("cuda:sm_86"), Precision::Half),
-                                         interpreted("cuda:sm_90", Precision::HalfAfterNorms)),
-                         subject_name);
+INSTANTIATE_TEST_SUITE_P(
+    , Conformance,
+    testing::Values(
+        interpreted("cpu:x86-64-v3"), interpreted("cpu:x86-64-v4"), native("cpu:x86-64"), native("cpu:x86-64-v3"),
+        native("cpu:x86-64-v4"), neon("cpu:armv8-a"), interpreted("cpu:x86-64-v4-bf16", Precision::BrainFloat),
+        interpreted("cpu:x86-64-v4-amx", Precision::BrainFloat), native("cpu:x86-64-v4-bf16", Precision::BrainFloat),
+        native("cpu:x86-64-v4-amx", Precision::BrainFloat), amx_stand_in(),
+        neon("cpu:armv8-a-bf16", Precision::BrainFloat), interpreted("cpu:x86-64-v4-vnni", Precision::Integer),
+        native("cpu:x86-64-v3", Precision::Integer), native("cpu:x86-64-v3-vnni", Precision::Integer),
+        native("cpu:x86-64-v4-vnni", Precision::Integer), neon("cpu:armv8-a-dotprod", Precision::Integer),
+        interpreted("vulkan"), interpreted(with_one_worker("webgpu:f16"), Precision::Half),
+        interpreted("vulkan:matrix", Precision::Half), interpreted(with_wide_subgroups(), Precision::Half),
+        interpreted(with_one_worker("metal"), Precision::Half), interpreted("cuda:sm_75", Precision::Half),
+        interpreted(with_one_worker("cuda:sm_86"), Precision::Half),
+        interpreted("cuda:sm_90", Precision::HalfAfterNorms)),
+    subject_name);
 
 }  // namespace
 }  // namespace sfumato::test

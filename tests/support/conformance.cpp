@@ -48,9 +48,10 @@ Schedule random_gpu_schedule(const Problem& problem, const Draw& up_to) {
   }
 }
 
-/// A few roundings to the narrowest type in use: 11 bits for f16, and 8 for bf16.
+/// A few roundings to the narrowest type in use: 11 bits for f16, and 8 for bf16 and bytes.
 double rounding_allowance(const target::Target& target, Precision precision) {
   if (precision == Precision::Single) return 0;
+  if (precision == Precision::Integer) return 0x1p-5;
   return precision != Precision::Half && target.atom_for(DType::BF16) ? 0x1p-5 : 0x1p-8;
 }
 

@@ -112,13 +112,24 @@ target::Target with_our_cache(target::Target preset) {
   return preset;
 }
 
-target::Target best_preset(bool may_have_atom) {
+target::Target last_supported(const std::function<bool(const target::Target&)>& suits) {
   const std::vector<target::Target>& all = target::presets();
-  const auto best = std::find_if(all.rbegin(), all.rend(), [&](const target::Target& preset) {
-    return (may_have_atom || preset.atoms.empty()) && cpu_supports(preset);
-  });
+  const auto best = std::find_if(all.rbegin(), all.rend(),
+                                 [&](const target::Target& preset) { return suits(preset) && cpu_supports(preset); });
   ensure(best != all.rend(), "there is no target for this processor");
   return *best;
+}
+
+target::Target plain_preset() {
+  return last_supported([](const target::Target& preset) { return preset.extensions().empty(); });
+}
+
+bool has_extension(const std::string& name) {
+  if (name == "avx512bf16" || name == "bf16") return os::has_bf16_dot_products();
+  if (name == "amx-tile" || name == "amx-bf16") return os::has_bf16_tiles();
+  if (name == "avx512vnni") return os::has_avx512_vnni();
+  if (name == "avxvnni") return os::has_avx_vnni();
+  return name == "dotprod" && os::has_neon_dot_products();
 }
 
 bool uses_tiles(const target::Target& target) { return !target.atoms.empty() && target.atoms[0].rows > 1; }
@@ -126,16 +137,34 @@ bool uses_tiles(const target::Target& target) { return !target.atoms.empty() && 
 }  // namespace
 
 bool cpu_supports(const target::Target& preset) {
-  if (preset.is_gpu()) return false;
-  if (!preset.atoms.empty() && !(uses_tiles(preset) ? os::has_bf16_tiles() : os::has_bf16_dot_products())) return false;
+  if (preset.is_gpu() || !std::ranges::all_of(preset.extensions(), has_extension)) return false;
   const int level = os::x86_level();
   return preset.architecture == target::Architecture::X86_64 ? preset.level <= level : level == 0;
 }
 
-target::Target widest_cpu_preset() { return best_preset(true); }
+target::Target widest_cpu_preset() {
+  return last_supported(
+      [](const target::Target& preset) { return !preset.atoms.empty() || preset.extensions().empty(); });
+}
+
+target::Target integer_cpu_preset() {
+  const int lanes = plain_preset().lanes;
+  return last_supported([&](const target::Target& preset) { return preset.atoms.empty() && preset.lanes == lanes; });
+}
+
+target::Target cpu_abilities() {
+  target::Target all = widest_cpu_preset();
+  for (const target::Target& preset : target::presets()) {
+    if (!cpu_supports(preset)) continue;
+    for (const std::string& extension : preset.extensions()) {
+      if (std::ranges::count(all.extensions(), extension) == 0) all.instruction_set += ",+" + extension;
+    }
+  }
+  return all;
+}
 
 std::unique_ptr<runtime::Device> open_cpu(Workers& workers, std::string_view preset) {
-  if (preset.empty() || preset == "cpu") return open_cpu_as(workers, with_our_cache(best_preset(false)));
+  if (preset.empty() || preset == "cpu") return open_cpu_as(workers, with_our_cache(plain_preset()));
   const std::optional<target::Target> chosen = target::find_preset(preset);
   if (!chosen || !cpu_supports(*chosen)) {
     std::string usable = "cpu";

@@ -17,7 +17,11 @@ std::unique_ptr<runtime::Device> open_cpu_as(Workers& workers, const target::Tar
 
 /// Whether this machine can run the preset's kernels.
 bool cpu_supports(const target::Target& preset);
-/// The preset with all that this machine has, which includes any atom for bf16.
+/// The preset with this machine's widest vectors, and any atom for bf16.
 target::Target widest_cpu_preset();
+/// The same with its best dot products of bytes instead, if it has any for vectors of that width.
+target::Target integer_cpu_preset();
+/// The widest preset, with the extensions of every other that this machine can run.
+target::Target cpu_abilities();
 
 }  // namespace sfumato::devices

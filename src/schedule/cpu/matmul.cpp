@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "schedule/cpu/byte_product.h"
 #include "schedule/cpu/product_task.h"
 
 namespace sfumato::schedule::cpu {
@@ -13,23 +14,31 @@ class MatmulTemplate {
  public:
   MatmulTemplate(const Problem& problem, const Matmul& schedule)
       : problem_(problem),
-        multiplier_{matmul_atom(problem)},
+        atom_(matmul_atom(problem)),
+        in_bytes_(atom_ && atom_->is_integer()),
+        multiplier_{in_bytes_ ? std::nullopt : atom_},
         input_(problem.anchor().operands[0]),
         filter_(problem.anchor_operand(1).shape),
         taps_(filter_.height * filter_.width),
         tile_rows_(static_cast<int>(round_up(schedule.rows, multiplier_.rows()))),
-        depth_(largest_divisor(filter_.channels, schedule.depth, multiplier_.depth())),
+        depth_(largest_divisor(filter_.channels,
+                               in_bytes_ ? std::min(schedule.depth, ByteProduct::kMostDepth) : schedule.depth,
+                               atom_ ? atom_->depth : 1)),
         slabs_(taps_ * (filter_.channels / depth_)),
         emitter_(problem, fmt::format("{}_{}x{}", name_of(problem.anchor().op), filter_.channels, filter_.batch)),
         task_(emitter_, {.all_rows = problem.root().shape.pixels(),
                          .tile_rows = tile_rows_,
                          .tiles = schedule.row_tiles,
-                         .strips = schedule.panels}),
+                         .strips = schedule.panels,
+                         .overhead = in_bytes_ ? 8.0 : 1.0}),
         width_(task_.panel_width()),
         plane_(emitter_.plane("out", problem.root().shape)) {
-    emitter_.use_atom(multiplier_.atom);
-    const int64_t stride = spread(depth_, multiplier_.line());
-    staged_ = {emitter_.scratch("staged", task_.most_rows() * stride, multiplier_.element()), stride};
+    emitter_.use_atom(atom_);
+    // Bytes are rounded from f32 a row at a time, so all rows are staged in one place.
+    const int64_t stride = in_bytes_ ? 0 : spread(depth_, multiplier_.line());
+    const int64_t staged = in_bytes_ ? depth_ : task_.most_rows() * stride;
+    staged_ = {emitter_.scratch("staged", staged, multiplier_.element()), stride};
+    if (in_bytes_) bytes_.emplace(emitter_, task_.most_rows(), tile_rows_, depth_, width_);
     widened_ = multiplier_.right(emitter_.scratch("widened", depth_ * width_, multiplier_.element()), width_);
   }
 
@@ -38,6 +47,7 @@ class MatmulTemplate {
       stage_input(slab);
       emitter_.loop(task_.strips(), [&](Value strip) {
         widen(weights_of(slab, strip));
+        if (bytes_) bytes_->take_panel(widened_);
         emitter_.loop(0, task_.rows(), tile_rows_, [&](Value row) { multiply(slab, strip, row); });
       });
     });
@@ -70,6 +80,7 @@ class MatmulTemplate {
         inside = inside & emitter_.plane("in", problem_.graph[input_].shape).contains(source);
       }
       emitter_.stage(input_, source, inside, {channel_of(slab), lanes}, depth_, staged_.at(row, 0));
+      if (bytes_) bytes_->take_row(row, staged_.start);
     });
   }
 
@@ -84,6 +95,10 @@ class MatmulTemplate {
 
   void multiply(Value slab, Value strip, Value row) {
     prefetch_ahead(slab, strip, row);
+    if (bytes_) {
+      const Matrix sums = task_.sums_of(strip).from(row, 0);
+      return bytes_->multiply(row, sums, slabs_ > 1 ? std::optional(0 < slab) : std::nullopt);
+    }
     const int lanes = problem_.target.lanes;
     const RegisterTile tile(emitter_, tile_rows_, static_cast<int>(width_ / lanes), lanes);
     const Matrix sums = task_.sums_of(strip).from(row, 0);
@@ -114,6 +129,9 @@ class MatmulTemplate {
   }
 
   const Problem& problem_;
+  const std::optional<MatrixAtom> atom_;
+  const bool in_bytes_;
+  /// Of what is staged and widened.
   const Multiplier multiplier_;
   const graph::NodeId input_;
   const Shape filter_;
@@ -126,12 +144,14 @@ class MatmulTemplate {
   const int64_t width_;
   const Plane plane_;
   Matrix staged_, widened_;
+  std::optional<ByteProduct> bytes_;
 };
 
 }  // namespace
 
 std::optional<MatrixAtom> matmul_atom(const Problem& problem) {
-  const std::optional<MatrixAtom> atom = problem.target.atom_for(problem.anchor().attributes.factors);
+  const DType factors = problem.anchor().attributes.factors;
+  const auto atom = factors == DType::I8 ? problem.target.integer_atom() : problem.target.atom_for(factors);
   return atom && problem.anchor_operand(1).shape.channels % atom->depth == 0 ? atom : std::nullopt;
 }
 

@@ -14,7 +14,7 @@ struct Extent {
 
 /// Takes the size of task that a simple model says will finish first. Large tasks stage and widen less for what they
 /// multiply; small ones leave less to wait for at the end. It is an argument: it changes neither kernel nor result.
-Extent partition(Extent all, Extent most, int64_t rows_in_tile, int64_t columns_in_run, int workers) {
+Extent partition(Extent all, Extent most, int64_t rows_in_tile, int64_t columns_in_run, int workers, double overhead) {
   // What staging one input and widening one weight cost, in multiply-adds.
   constexpr double kStaging = 8;
   constexpr double kWidening = 4;
@@ -26,7 +26,7 @@ Extent partition(Extent all, Extent most, int64_t rows_in_tile, int64_t columns_
       const auto columns = static_cast<double>(across * columns_in_run);
       const int64_t tasks = ceil_div(all.down, down) * ceil_div(all.across, across);
       const double turns = static_cast<double>(ceil_div(tasks, workers)) + (workers > 1 ? 0.25 : 0);
-      const double time = turns * (rows * columns + kStaging * rows + kWidening * columns);
+      const double time = turns * (rows * columns + overhead * (kStaging * rows + kWidening * columns));
       if (best_time != 0 && time >= best_time) continue;
       best = {down, across};
       best_time = time;
@@ -49,7 +49,8 @@ ProductTask::ProductTask(Emitter& emitter, const Shares& shares)
   const int64_t strips_in_run = panel_multiple_ * std::ssize(windows_);
   const Extent all{ceil_div(shares.all_rows, tile_rows_), ceil_div(all_panels_, panel_multiple_)};
   const Extent most{shares.tiles, std::clamp<int64_t>(shares.strips / strips_in_run, 1, all.across)};
-  const Extent task = partition(all, most, tile_rows_, strips_in_run * width_, problem_.target.workers);
+  const Extent task =
+      partition(all, most, tile_rows_, strips_in_run * width_, problem_.target.workers, shares.overhead);
   tasks_ = ceil_div(all.down, task.down) * ceil_div(all.across, task.across);
   sums_ = emitter.scratch("sums", most.across * strips_in_run * most_rows_ * width_);
 

@@ -19,6 +19,8 @@ class ProductTask {
     /// At most.
     int64_t tiles = 1;
     int64_t strips = 1;
+    /// How many times as much as in f32 it costs to prepare a factor, counted in multiply-adds.
+    double overhead = 1;
   };
 
   ProductTask(Emitter& emitter, const Shares& shares);

@@ -11,7 +11,13 @@ Address Matrix::at(Term row, Term column) const {
 
 void Multiplier::store_line(const Matrix& right, Value k, Term column, const std::function<Value(Value)>& row) const {
   const Value first = row(k);
-  const Value line = atom ? kernel::weave(first, row(k + 1)) : first;
+  Value line = first;
+  if (weave() == 2) line = kernel::weave(first, row(k + 1));
+  if (weave() == 4) {
+    const Value even = kernel::weave(first, row(k + 2));
+    const Value second = row(k + 1);
+    line = kernel::weave(even, kernel::weave(second, row(k + 3)));
+  }
   right.at(k, column).store(line);
 }
 

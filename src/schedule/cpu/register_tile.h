@@ -24,8 +24,8 @@ struct Matrix {
   Matrix from(Term row, Term column) const { return {at(row, column), row_stride, column_stride}; }
 };
 
-/// What a product multiplies with, which decides how its factors are laid out: vectors of f32, or an atom on bf16.
-/// An atom takes its right-hand factor *woven*: each two rows share a line, element by element.
+/// What a product multiplies with, which decides how its factors are laid out: vectors of f32, or an atom on bf16 or
+/// bytes. An atom takes its right-hand factor *woven*: each two or four rows share a line, element by element.
 struct Multiplier {
   std::optional<MatrixAtom> atom;
 
@@ -34,7 +34,7 @@ struct Multiplier {
   /// A register tile's rows, and the length of its sums, are multiples of these.
   int rows() const { return atom ? atom->rows : 1; }
   int depth() const { return atom ? atom->depth : 1; }
-  int weave() const { return atom ? 2 : 1; }
+  int weave() const { return atom ? atom->weave() : 1; }
 
   /// A right-hand factor. Only rows that begin a line can be addressed through it.
   Matrix right(Address start, int64_t columns) const { return {start, columns, weave()}; }

@@ -45,6 +45,50 @@ class DotProducts final : public AtomWriter {
   llvm::IRBuilder<>& ir_;
 };
 
+/// One row of 32-bit sums in a vector, to each lane of which four products of bytes are added: by VNNI's `vpdpbusd`,
+/// by Arm's `sdot`, or by four of AVX2's instructions.
+class ByteProducts final : public AtomWriter {
+ public:
+  ByteProducts(const MatrixAtom& atom, bool is_x86, llvm::IRBuilder<>& ir) : atom_(atom), is_x86_(is_x86), ir_(ir) {}
+
+  llvm::Type* type_of(Scalar /*fragment*/) override { return vector_of(32); }
+  Value* zero() override { return llvm::ConstantInt::get(vector_of(32), 0); }
+
+  Value* load(Scalar fragment, Value* address, Value* /*stride*/) override {
+    if (fragment == Scalar::Right) return ir_.CreateAlignedLoad(vector_of(32), address, kLane);
+    return ir_.CreateVectorSplat(atom_.columns, ir_.CreateAlignedLoad(ir_.getInt32Ty(), address, kLane));
+  }
+  Value* store(Value* sums, Value* address, Value* /*stride*/) override {
+    Value* reals = ir_.CreateSIToFP(sums, sums->getType()->getWithNewType(ir_.getFloatTy()));
+    return ir_.CreateAlignedStore(reals, address, kLane);
+  }
+  Value* multiply_add(Value* left, Value* right, Value* sums) override {
+    if (atom_.factors == DType::U8) {
+      const bool is_wide = atom_.columns == 16;
+      return ir_.CreateIntrinsic(is_wide ? intrinsic::x86_avx512_vpdpbusd_512 : intrinsic::x86_avx512_vpdpbusd_256, {},
+                                 {sums, left, right});
+    }
+    left = ir_.CreateBitCast(left, vector_of(8));
+    right = ir_.CreateBitCast(right, vector_of(8));
+    if (!is_x86_) return ir_.CreateIntrinsic(sums->getType(), intrinsic::aarch64_neon_sdot, {sums, right, left});
+    // AVX2 multiplies unsigned by signed, and saturates pairs at 16 bits. With its sign moved across, a pair fits.
+    Value* sizes = ir_.CreateBinaryIntrinsic(intrinsic::abs, left, ir_.getFalse());
+    Value* flipped = ir_.CreateIntrinsic(intrinsic::x86_avx2_psign_b, {}, {right, left});
+    Value* pairs = ir_.CreateIntrinsic(intrinsic::x86_avx2_pmadd_ub_sw, {}, {sizes, flipped});
+    Value* ones = llvm::ConstantInt::get(vector_of(16), 1);
+    return ir_.CreateAdd(sums, ir_.CreateIntrinsic(intrinsic::x86_avx2_pmadd_wd, {}, {pairs, ones}));
+  }
+
+ private:
+  static constexpr llvm::Align kLane = llvm::Align::Constant<4>();
+
+  llvm::Type* vector_of(int bits) { return llvm::FixedVectorType::get(ir_.getIntNTy(bits), atom_.columns * 32 / bits); }
+
+  MatrixAtom atom_;
+  bool is_x86_;
+  llvm::IRBuilder<>& ir_;
+};
+
 /// Intel's AMX. Every fragment is a tile of one shape. LLVM allocates the tiles, configures them as a kernel starts,
 /// and releases them as it ends.
 class Tiles final : public AtomWriter {
@@ -76,7 +120,9 @@ class Tiles final : public AtomWriter {
 
 std::unique_ptr<AtomWriter> atom_writer(const MatrixAtom& atom, const target::Target& target, llvm::IRBuilder<>& ir) {
   if (atom.rows > 1) return std::make_unique<Tiles>(atom, ir);
-  return std::make_unique<DotProducts>(atom, target.architecture == target::Architecture::X86_64, ir);
+  const bool is_x86 = target.architecture == target::Architecture::X86_64;
+  if (atom.is_integer()) return std::make_unique<ByteProducts>(atom, is_x86, ir);
+  return std::make_unique<DotProducts>(atom, is_x86, ir);
 }
 
 }  // namespace sfumato::toolchain

@@ -73,6 +73,8 @@ class Translator {
       case Scalar::F16:
       case Scalar::BF16: scalar = ir_.getInt16Ty(); break;
       case Scalar::I32: scalar = ir_.getInt32Ty(); break;
+      case Scalar::I8:
+      case Scalar::U8: scalar = ir_.getInt8Ty(); break;
       default: fail(Fault::Internal, "a CPU has no {}", name_of(type.scalar));
     }
     return type.lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, type.lanes);
@@ -116,7 +118,7 @@ class Translator {
       case Op::ToFloat: return ir_.CreateSIToFP(a, type);
       case Op::Splat: return ir_.CreateVectorSplat(instruction.type.lanes, a);
       case Op::Join: return weave(a, b, instruction.type.lanes / 2);
-      case Op::Sum: return sum(a, kernel_[instruction.operands[0]].type.lanes);
+      case Op::Sum: return reduce(a, kernel_[instruction.operands[0]].type.lanes, instruction.integer == 1);
       case Op::Load: return load(instruction);
       case Op::Store: return store(instruction, b);
       case Op::Prefetch: return prefetch(address(instruction));
@@ -180,7 +182,16 @@ class Translator {
   Value* store(const Instruction& access, Value* value) {
     const Scalar element = kernel_.memories[access.memory].element;
     if (element == Scalar::BF16) value = ir_.CreateFPTrunc(value, value->getType()->getWithNewType(ir_.getBFloatTy()));
+    if (is_byte(element)) value = round_to_bytes(value);
     return ir_.CreateAlignedStore(value, address(access), llvm::Align(size_of(element)));
+  }
+
+  // The sum's last place is worth 1, so its low bits are the nearest integer. A conversion would make poison of a NaN.
+  Value* round_to_bytes(Value* x) {
+    llvm::Type* type = x->getType();
+    Value* shifted = ir_.CreateFAdd(x, llvm::ConstantFP::get(type, 0x1.8p23));
+    return ir_.CreateTrunc(ir_.CreateBitCast(shifted, type->getWithNewType(ir_.getInt32Ty())),
+                           type->getWithNewType(ir_.getInt8Ty()));
   }
 
   Value* load(const Instruction& access) {
@@ -236,7 +247,7 @@ class Translator {
     return ir_.CreateShuffleVector(a, b, chosen);
   }
 
-  Value* sum(Value* vector, int lanes) {
+  Value* reduce(Value* vector, int lanes, bool to_largest) {
     const auto part = [&](int first, int count) {
       std::vector<int> chosen(count);
       std::iota(chosen.begin(), chosen.end(), first);
@@ -244,7 +255,8 @@ class Translator {
     };
     for (int half = lanes / 2; half > 0; half /= 2) {
       Value* lower = part(0, half);
-      vector = ir_.CreateFAdd(lower, part(half, half));
+      Value* upper = part(half, half);
+      vector = to_largest ? max(lower, upper) : ir_.CreateFAdd(lower, upper);
     }
     return lanes == 1 ? vector : ir_.CreateExtractElement(vector, uint64_t{0});
   }
