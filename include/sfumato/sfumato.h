@@ -212,8 +212,14 @@ typedef struct sfumato_model_info {
   const char* family;
   /// What it runs on, for people to read.
   const char* device;
-  /// The side of the square that it was trained on. For some SD 2 files this is a guess.
-  int64_t native_size;
+  /// What a request that leaves them out gets. A preset's LoRA changes them, and for some SD 2 files, which are told
+  /// apart by running them, the size is a guess.
+  int64_t width;
+  int64_t height;
+  int64_t steps;
+  double cfg_scale;
+  const char* sampler;
+  const char* schedule;
   /// Pixels along the side of one latent cell.
   int64_t latent_factor;
   /// 1 or 0.
@@ -349,6 +355,10 @@ typedef struct sfumato_request {
   int64_t preview_interval;
   uint64_t flags;
 } sfumato_request;
+
+/// The names that there are, from index 0 on. Null past the last.
+SFUMATO_API const char* sfumato_sampler_name(size_t index);
+SFUMATO_API const char* sfumato_schedule_name(size_t index);
 
 SFUMATO_API sfumato_status sfumato_random_seed(uint64_t* seed);
 

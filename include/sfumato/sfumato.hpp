@@ -46,6 +46,12 @@ inline const char* text(const std::string& value) {
 inline sfumato_number number(std::optional<double> value) { return {value.value_or(0), value ? 1 : 0}; }
 inline uint64_t flag(bool is_set, uint64_t bit) { return is_set ? bit : 0; }
 
+inline std::vector<std::string> names(const char* (*name_at)(size_t)) {
+  std::vector<std::string> result;
+  while (const char* name = name_at(result.size())) result.emplace_back(name);
+  return result;
+}
+
 template <typename Struct>
 Struct blank() {
   Struct result{};
@@ -56,6 +62,8 @@ Struct blank() {
 }  // namespace detail
 
 inline std::string_view version() { return sfumato_version(); }
+inline std::vector<std::string> samplers() { return detail::names(sfumato_sampler_name); }
+inline std::vector<std::string> schedules() { return detail::names(sfumato_schedule_name); }
 
 inline uint64_t random_seed() {
   uint64_t seed = 0;

@@ -1,16 +1,12 @@
 #include "api/generate.h"
 
-#include <algorithm>
 #include <chrono>
 
 #include "api/destination.h"
-#include "api/model_hash.h"
 #include "api/named_paths.h"
-#include "api/provenance.h"
+#include "api/studio.h"
 #include "base/error.h"
 #include "image/file.h"
-#include "image/parameters.h"
-#include "pipeline/mask.h"
 
 namespace sfumato::api {
 namespace {
@@ -25,36 +21,6 @@ void check_inputs_spared(const Destination& destination, Options options, Reques
   destination.check_spares(filing.pictures.mask, "the mask");
   for (const std::string& control : filing.pictures.controls) destination.check_spares(control, "the control image");
   for (const fs::path& source : filing.sources) destination.check_spares(source, "the input");
-}
-
-int quality_for(image::Format format, std::optional<int64_t> asked, const Listener& listener) {
-  if (!asked) return image::Saving().quality;
-  if (*asked < 1 || *asked > 100)
-    fail(Fault::Input, "--quality {} is out of range. Give a value from 1 to 100.", *asked);
-  if (format == image::Format::Png) {
-    listener.tell(Message::Kind::Warning, "--quality has no effect on a PNG. End --output in .jpg or .webp.");
-  }
-  return static_cast<int>(*asked);
-}
-
-raster::Image pixels_of(const Image& picture) { return {picture.width, picture.height, raster::kRgb, picture.rgb}; }
-
-/// The model sees a transparent picture on white. What inpainting has kept gets its transparency back.
-raster::Image with_kept_alpha(raster::Image drawn, const Request& request) {
-  if (!request.mask || request.init_image->channels != raster::kRgba) return drawn;
-  const raster::Image& photo = *request.init_image;
-  if (drawn.width != photo.width || drawn.height != photo.height) return drawn;
-  const raster::Image flat = raster::to_rgb(photo);
-  const raster::Image coverage = pipeline::coverage_of(*request.mask, photo);
-  raster::Image result = raster::with_alpha(drawn, raster::alpha_of(drawn));
-  for (int64_t y = 0; y < photo.height; ++y) {
-    for (int64_t x = 0; x < photo.width; ++x) {
-      const bool is_marked = *coverage.at(x, y) >= pipeline::kRepainted;
-      if (is_marked || !std::equal(flat.at(x, y), flat.at(x + 1, y), drawn.at(x, y))) continue;
-      std::copy_n(photo.at(x, y), raster::kRgba, result.at(x, y));
-    }
-  }
-  return result;
 }
 
 }  // namespace
@@ -85,26 +51,17 @@ Generated generate_files(const Options& options, const Request& request, const f
   }
 
   prepared = facilities.locate_networks(std::move(prepared), listener);
-  Session session(options, previewing, facilities);
-  const ModelHash hash(session.options().model);
-  pipeline::Provenance provenance = provenance_of(options, session.options(), request, prepared, filing.pictures);
+  Studio studio(options, previewing, facilities);
 
   Generated result;
-  result.report = session.generate(prepared, [&](const Image& picture, const Settings& settings) {
+  result.report = studio.draw(request, prepared, {filing.pictures, profile}, [&](const Picture& picture, const auto&) {
     if (picture.flagged) {
       // Its last preview would show it all the same.
       if (std::error_code ignored; !previewed.empty()) fs::remove(previewed, ignored);
       return result.flagged.push_back(picture.seed);
     }
-    if (result.images.empty()) provenance.fingerprints = fingerprints_of(session.options(), prepared, settings);
-    result.model_hash = provenance.model_hash = hash.get();
-    const std::string text = image::format_parameters(parameters_of(prepared, settings, picture.seed, provenance));
-    if (!image::holds_parameters(destination.format(), text)) {
-      listener.tell(Message::Kind::Warning,
-                    "the parameters text is too long for EXIF, and is left out. A PNG would hold it.");
-    }
-    const std::vector<std::byte> file =
-        image::encode(destination.format(), with_kept_alpha(pixels_of(picture), prepared), {text, profile, quality});
+    result.model_hash = studio.model_hash();
+    const std::vector<std::byte> file = encode(picture, destination.format(), quality, listener);
     result.images.push_back({destination.write(picture.index, file), picture.seed});
     if (saved) saved(result.images.back());
   });

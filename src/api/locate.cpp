@@ -22,15 +22,15 @@ hub::Listener relay_to(const Listener& listener) {
   return relay;
 }
 
-/// The build tree and an installed tree both hold it at the same place, relative to the program.
+/// The build tree and an installed tree both hold it at the same place, relative to the program or library.
 std::string locate_demo(const Listener& listener) {
-  const std::optional<fs::path> programs = os::program_directory();
-  if (!programs) {
+  const std::optional<fs::path> prefix = os::installation_prefix();
+  if (!prefix) {
     fail(Fault::Environment,
          "cannot find the demo model, because the system does not say where this program is. Give the path of the "
          "installed share/sfumato/demo instead.");
   }
-  const fs::path folder = programs->parent_path() / "share" / "sfumato" / kDemoModel;
+  const fs::path folder = *prefix / "share" / "sfumato" / kDemoModel;
   std::error_code ignored;
   if (!fs::is_directory(folder, ignored)) {
     fail(Fault::Environment,

@@ -160,8 +160,7 @@ class Parser {
   void fill_defaults() {
     // The usual device has no say in what a package is built for.
     const bool builds_for_target = draft_.command == Command::Build && !options_.device.target.empty();
-    if (!draft_.device && !builds_for_target) draft_.device = os::environment_variable("SFUMATO_DEVICE");
-    options_.device.device = lower_case(draft_.device.value_or("auto"));
+    if (draft_.device || !builds_for_target) api::name_device(draft_.device, options_);
     // This is how to learn more about a GPU that fails its self-test.
     if (draft_.command == Command::Verify) options_.device.self_test = false;
     if (draft_.command == Command::Bench) {

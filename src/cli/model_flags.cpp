@@ -1,4 +1,3 @@
-#include <array>
 #include <utility>
 
 #include "api/devices.h"
@@ -15,18 +14,12 @@ void add_model_flags(CommandLine& line, Draft& draft, std::string model_help) {
             path_into(overrides.unet)});
   line.add({"--text-encoder,--clip_l", "MODEL", "Likewise the first text encoder", path_into(overrides.text_encoder)});
   line.add({"--text-encoder-2,--clip_g", "MODEL", "Likewise SDXL's second", path_into(overrides.text_encoder_2)});
-  line.add({"--prediction", "eps|v", "What the model predicts. Default: detected", [&](auto& flag, auto& text) {
-              const bool velocity = parse_choice(flag, text, {"eps", "v"}) == 1;
-              overrides.prediction = velocity ? api::Prediction::Velocity : api::Prediction::Epsilon;
-            }});
+  line.add({"--prediction", "eps|v", "What the model predicts. Default: detected",
+            [&](auto&, auto& text) { api::choose_prediction(text, draft.options); }});
   line.add({"--zero-terminal-snr", "", "The model was trained to start from pure noise. Default: detected",
             [&](auto&, auto&) { overrides.zero_terminal_snr = true; }});
   line.add({"--preset", "turbo|lightning|lcm|none", "Settings for a distilled model or LoRA. Default: detected",
-            [&](auto& flag, auto& text) {
-              constexpr std::array kPresets{api::Preset::Turbo, api::Preset::Lightning, api::Preset::Lcm,
-                                            api::Preset::None};
-              overrides.preset = kPresets[parse_choice(flag, text, {"turbo", "lightning", "lcm", "none"})];
-            }});
+            [&](auto&, auto& text) { api::choose_preset(text, draft.options); }});
   line.add({"--no-safety-checker", "", "Leave out the safety checker of a model that has one",
             turn_off(overrides.safety_checker)});
 }
@@ -42,16 +35,10 @@ void add_compiler_flags(CommandLine& line, Draft& draft, const char* target_help
        [&](auto&, auto& text) { options.device.target = lower_case(text); }, api::target_names()});
   line.add({"--threads", "N", "Default: one for each usable core", into(options.device.threads)});
   line.add({"--precision", "f32|f16|bf16|int8",
-            "The arithmetic; bf16 and int8 are for CPUs. Default: f16 where a GPU has it", [&](auto& flag, auto& text) {
-              constexpr std::array kPrecisions{Precision::Single, Precision::Half, Precision::BrainFloat,
-                                               Precision::Integer};
-              options.precision = kPrecisions[parse_choice(flag, text, {"f32", "f16", "bf16", "int8"})];
-            }});
+            "The arithmetic; bf16 and int8 are for CPUs. Default: f16 where a GPU has it",
+            [&](auto&, auto& text) { api::choose_precision(text, options); }});
   line.add({"--weights", "f32|f16|bf16", "How weights are held. Default: as stored; f16 on a GPU",
-            [&](auto& flag, auto& text) {
-              constexpr std::array kTypes = {DType::F32, DType::F16, DType::BF16};
-              options.weights = kTypes[parse_choice(flag, text, {"f32", "f16", "bf16"})];
-            }});
+            [&](auto&, auto& text) { api::choose_weights(text, options); }});
   line.add({"--dump", "DIR", "Write the IR after each pass, and each kernel's source", into(options.dump)});
 }
 

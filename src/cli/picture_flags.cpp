@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "base/error.h"
@@ -86,17 +85,7 @@ void add_hires_flags(CommandLine& line, Draft& draft) {
   line.add({"--hires-steps", "N", "Default: as many as the first pass has", into(hires.steps)});
   line.add({"--hires-strength,--hires-denoising-strength", "X", "From 0 to 1. Default: 0.7", into(hires.strength)});
   line.add({"--upscaler,--hires-upscaler", "MODEL", "latent, lanczos or an ESRGAN file. Default: latent",
-            [&](auto& flag, auto& text) {
-              if (pipeline::choose_upscaler(text, hires)) return;
-              if (std::error_code ignored;
-                  text.find_first_of("./\\") == std::string::npos && !std::filesystem::exists(text, ignored)) {
-                fail(Fault::Input, "{} '{}' is neither a file nor one of {}.", flag, text,
-                     fmt::join(pipeline::upscaler_names(), ", "));
-              }
-              hires.upscaler = Hires::Upscaler::Network;
-              hires.path = parse_path(flag, text);
-            },
-            Words(upscalers.begin(), upscalers.end())});
+            [&](auto&, auto& text) { api::choose_upscaler(text, hires); }, Words(upscalers.begin(), upscalers.end())});
 }
 
 void add_refiner_flags(CommandLine& line, Draft& draft) {

@@ -1,10 +1,8 @@
 #include "cli/program.h"
 
-#include <exception>
-#include <new>
 #include <string>
-#include <system_error>
 
+#include "api/failure.h"
 #include "api/tuning_watch.h"
 #include "base/error.h"
 #include "cli/commands.h"
@@ -39,14 +37,9 @@ int run_program(int argc, const char* const* argv, Program program, const api::F
     }
     run(arguments, console, facilities);
     return 0;
-  } catch (const Error& error) {
+  } catch (...) {
+    const Error error = api::current_failure();
     return report_failure(console, error.fault(), error.what());
-  } catch (const std::bad_alloc&) {
-    return report_failure(console, Fault::Environment, "out of memory. Free some, or use a smaller size or batch.");
-  } catch (const std::system_error& error) {
-    return report_failure(console, Fault::Environment, error.what());
-  } catch (const std::exception& error) {
-    return report_failure(console, Fault::Internal, error.what());
   }
 }
 

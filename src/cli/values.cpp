@@ -72,16 +72,6 @@ double parse_seconds(std::string_view flag, std::string_view text) {
        text);
 }
 
-std::string parse_path(std::string_view flag, std::string_view text) {
-  if (text.empty()) fail(Fault::Input, "{} is empty. Give a path, or leave the flag out.", flag);
-  return std::string(text);
-}
-
-std::string parse_folder(std::string_view flag, std::string_view text) {
-  if (std::error_code ignored; std::filesystem::is_directory(parse_path(flag, text), ignored)) return std::string(text);
-  fail(Fault::Input, "{} {} is not a folder. Check the path.", flag, text);
-}
-
 std::pair<std::string, std::optional<double>> parse_scaled_path(std::string_view flag, std::string_view text) {
   const auto exists = [](std::string_view path) {
     std::error_code ignored;
@@ -95,12 +85,6 @@ std::pair<std::string, std::optional<double>> parse_scaled_path(std::string_view
   // After a real file's name it can only be a scale, however it is mistyped.
   if (!exists(path) && (is_drive || !read_whole<double>(scale))) return {std::string(text), std::nullopt};
   return {parse_path(flag, path), parse_number(fmt::format("the scale of {} {}", flag, path), scale)};
-}
-
-size_t parse_choice(std::string_view flag, std::string_view text, std::initializer_list<std::string_view> choices) {
-  const auto* const found = std::ranges::find(choices, lower_case(text));
-  if (found != choices.end()) return found - choices.begin();
-  fail(Fault::Input, "{} '{}' is not one that Sfumato has. Use {}.", flag, text, fmt::join(choices, " or "));
 }
 
 std::string lower_case(std::string_view text) { return ascii_lower(std::string(text)); }

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include "api/choices.h"
 
 namespace sfumato::cli {
 
@@ -19,14 +20,11 @@ std::optional<uint64_t> parse_seed(std::string_view flag, std::string_view text)
 uint64_t parse_bytes(std::string_view flag, std::string_view text);
 /// Such as "90s", "10m", "1.5h" or "1h30m", up to a week. A unit is needed.
 double parse_seconds(std::string_view flag, std::string_view text);
-/// Anything but an empty one, which is usually a shell variable that was not set.
-std::string parse_path(std::string_view flag, std::string_view text);
-/// One that exists.
-std::string parse_folder(std::string_view flag, std::string_view text);
 /// "PATH" or "PATH:SCALE". A colon that is part of a path, as after a drive letter, starts no scale.
 std::pair<std::string, std::optional<double>> parse_scaled_path(std::string_view flag, std::string_view text);
-/// The index of the choice, in any letter case.
-size_t parse_choice(std::string_view flag, std::string_view text, std::initializer_list<std::string_view> choices);
+using api::parse_choice;
+using api::parse_folder;
+using api::parse_path;
 
 std::string lower_case(std::string_view text);
 

@@ -16,4 +16,8 @@ std::optional<std::filesystem::path> cache_directory();
 /// The folder that holds the running program, with links followed. Nothing if the system does not say.
 std::optional<std::filesystem::path> program_directory();
 
+/// The folder that has Sfumato's `bin`, `lib` and `share`, judged from where the program or shared library that holds
+/// this code is. Nothing if the system does not say.
+std::optional<std::filesystem::path> installation_prefix();
+
 }  // namespace sfumato::os

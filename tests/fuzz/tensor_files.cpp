@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/memory_source.h"
 #include "checkpoint/embedding.h"
 #include "formats/safetensors.h"
 #include "formats/tensor_file.h"
@@ -10,22 +11,9 @@
 namespace sfumato::fuzz {
 namespace {
 
-/// As strict as a real file: a read outside it is our own bug.
-class Input final : public ByteSource {
- public:
-  explicit Input(std::string_view bytes) : bytes_(std::as_bytes(std::span(bytes))) {}
-
-  const std::string& name() const override { return name_; }
-  uint64_t size() const override { return bytes_.size(); }
-  void read(uint64_t offset, std::span<std::byte> out) const override {
-    ensure(offset <= size() && out.size() <= size() - offset, "a read leaves the file");
-    std::ranges::copy(bytes_.subspan(offset, out.size()), out.begin());
-  }
-
- private:
-  std::string name_ = "input";
-  std::span<const std::byte> bytes_;
-};
+std::shared_ptr<ByteSource> file_of(std::string_view input) {
+  return std::make_shared<MemorySource>("input", std::as_bytes(std::span(input)));
+}
 
 void use(const formats::Archive& archive) {
   accepts([&] { checkpoint::read_embedding(archive); });
@@ -41,14 +29,14 @@ void use(const formats::Archive& archive) {
 
 }  // namespace
 
-const Target safetensors{[](std::string_view input) { use(formats::read_safetensors(std::make_shared<Input>(input))); },
+const Target safetensors{[](std::string_view input) { use(formats::read_safetensors(file_of(input))); },
                          [] {
                            std::vector<std::string> seeds = fixtures("oracle/pickles", ".safetensors");
                            seeds.push_back(formats::safetensors_header({}, {{"modelspec.title", "a\n\"b\""}}));
                            return seeds;
                          }};
 
-const Target pickle{[](std::string_view input) { use(formats::read_tensor_file(std::make_shared<Input>(input))); },
+const Target pickle{[](std::string_view input) { use(formats::read_tensor_file(file_of(input))); },
                     [] { return fixtures("oracle/pickles", ".pt"); }};
 
 }  // namespace sfumato::fuzz
