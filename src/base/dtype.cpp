@@ -17,7 +17,7 @@ struct Traits {
   std::string_view name;
   int size;
 };
-constexpr std::array<Traits, 12> kTraits{{{"f64", 8},
+constexpr std::array<Traits, 14> kTraits{{{"f64", 8},
                                           {"f32", 4},
                                           {"f16", 2},
                                           {"bf16", 2},
@@ -28,7 +28,9 @@ constexpr std::array<Traits, 12> kTraits{{{"f64", 8},
                                           {"i16", 2},
                                           {"i8", 1},
                                           {"u8", 1},
-                                          {"bool", 1}}};
+                                          {"bool", 1},
+                                          {"q8", 0},
+                                          {"q4", 0}}};
 
 // The "fn" variant that PyTorch saves: no infinities, and one NaN of each sign.
 float e4m3_to_float(uint8_t bits) {
@@ -61,7 +63,11 @@ constexpr auto kUnchanged = [](auto value) { return value; };
 
 }  // namespace
 
-int size_of(DType dtype) { return kTraits[static_cast<size_t>(dtype)].size; }
+int size_of(DType dtype) {
+  ensure(!is_quantised(dtype), "a number of {} has no size of its own", name_of(dtype));
+  return kTraits[static_cast<size_t>(dtype)].size;
+}
+
 bool is_float(DType dtype) { return dtype <= DType::F8E5M2; }
 std::string_view name_of(DType dtype) { return kTraits[static_cast<size_t>(dtype)].name; }
 
@@ -109,6 +115,8 @@ void decode_floats(DType dtype, std::span<const std::byte> stored, std::span<flo
     case DType::I8: return decode_each<int8_t>(in, out, kUnchanged);
     case DType::U8:
     case DType::Bool: return decode_each<uint8_t>(in, out, kUnchanged);
+    case DType::Q8:
+    case DType::Q4: break;
   }
 }
 

@@ -7,9 +7,11 @@
 
 namespace sfumato {
 
-/// How numbers are stored, little-endian.
-enum class DType : uint8_t { F64, F32, F16, BF16, F8E4M3, F8E5M2, I64, I32, I16, I8, U8, Bool };
+/// How numbers are stored, little-endian. Q8 and Q4 are for weights alone: see base/quantisation.h.
+enum class DType : uint8_t { F64, F32, F16, BF16, F8E4M3, F8E5M2, I64, I32, I16, I8, U8, Bool, Q8, Q4 };
 
+constexpr bool is_quantised(DType dtype) { return dtype == DType::Q8 || dtype == DType::Q4; }
+/// Of a type that is not quantised.
 int size_of(DType dtype);
 bool is_float(DType dtype);
 std::string_view name_of(DType dtype);

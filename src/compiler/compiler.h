@@ -17,8 +17,8 @@
 namespace sfumato::compiler {
 
 struct Options {
-  /// How matrices, filters and tables are held: F32, F16 or BF16. By default F16 at half precision;
-  /// otherwise as stored, or in the nearest of those.
+  /// How matrices, filters and tables are held: F32, F16 or BF16; or Q8 or Q4, but for the sensitive ones. By default
+  /// those that are stored quantised stay so. The rest are F16 at half precision, and otherwise as stored or nearly.
   std::optional<DType> weights;
   Dump dump;
   /// May replace the default schedule of each fusion.
@@ -28,6 +28,9 @@ struct Options {
   bool for_every_size = false;
   /// For that, all that `reschedule` might give a fusion at other sizes.
   std::function<std::vector<schedule::Schedule>(const graph::Graph&, const graph::Fusion&)> other_schedules;
+  /// For a tensor that is stored quantised, the rank of what LoRAs add to it. If it is also held so, that is computed
+  /// by a branch beside its product.
+  std::function<int64_t(const std::string& tensor)> branch_rank;
 };
 
 struct Compilation {

@@ -117,6 +117,14 @@ Value Address::load(int lanes) const {
   return builder.append({.op = Op::Load, .type = type, .operands = {index.id(), kNoValue, kNoValue}, .memory = memory});
 }
 
+Value Address::load(Field field, int lanes) const {
+  return index.builder().append({.op = Op::Load,
+                                 .type = f32(lanes),
+                                 .operands = {index.id(), kNoValue, kNoValue},
+                                 .memory = memory,
+                                 .field = field});
+}
+
 void Address::store(Value value) const {
   index.builder().append({.op = Op::Store, .operands = {index.id(), value.id(), kNoValue}, .memory = memory});
 }

@@ -81,6 +81,8 @@ struct Address {
 
   Address operator+(Term offset) const { return {memory, index + offset}; }
   Value load(int lanes = 1) const;
+  /// With the index counted in fields.
+  Value load(Field field, int lanes) const;
   void store(Value value) const;
   void prefetch() const;
   /// Of zeros, if `wanted` is false.

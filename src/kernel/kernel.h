@@ -112,6 +112,12 @@ std::string_view name_of(Op op);
 constexpr bool is_pure(Op op) { return op <= Op::Sum; }
 constexpr bool is_collective(Op op) { return op >= Op::Barrier && op <= Op::Pack; }
 
+/// What a Load of an I32 buffer takes its words to be made of, from the lowest bits up: signed integers, or floats.
+/// The address then counts those and is a multiple of the lanes, and the result is F32.
+enum class Field : uint8_t { Whole, I4, I8, F16 };
+
+constexpr int bits_of(Field field) { return field == Field::Whole ? 32 : 2 << static_cast<int>(field); }
+
 /// An instruction, and the value that it makes.
 using ValueId = int32_t;
 constexpr ValueId kNoValue = -1;
@@ -126,6 +132,7 @@ struct Instruction {
   int memory = -1;
   Block body;
   int source = -1;
+  Field field = Field::Whole;
 };
 
 enum class Space : uint8_t {
