@@ -31,6 +31,10 @@ class TensorSource {
   /// Fills `out` with the tensor's row-major bytes from `byte_offset` on.
   virtual void read(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const = 0;
 
+  /// The same for the blocks of a tensor that has them, as its file holds them. Returns false if it cannot give those.
+  virtual bool read_blocks(std::string_view /*name*/, uint64_t /*byte_offset*/, std::span<std::byte> /*out*/) const {
+    return false;
+  }
   /// Every tensor's, if they can be listed.
   virtual std::vector<std::string> names() const { return {}; }
   /// What messages call a tensor, such as "model.safetensors: tensor 'x'".
