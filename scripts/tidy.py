@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-19"
 # An empty file for each pass, named after all that could change the verdict, and shared by every checkout.
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sfumato-tidy"
+PLUGIN_SOURCE = ROOT / "scripts" / "tidy_scope.cc"
 
 
 @functools.cache
@@ -22,7 +23,17 @@ def digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def fingerprint(entry: dict[str, str], build: Path, version: str) -> str | None:
+def build_plugin(version: str) -> Path:
+    plugin = PASSES / f"{hashlib.sha256((version + digest(PLUGIN_SOURCE)).encode()).hexdigest()}.so"
+    if not plugin.exists():
+        headers = subprocess.check_output(["llvm-config-19", "--includedir"], text=True).strip()
+        unfinished = plugin.with_suffix(f".{os.getpid()}")
+        subprocess.check_call(["clang++-19", "-shared", "-fPIC", "-isystem", headers, PLUGIN_SOURCE, "-o", unfinished])
+        unfinished.replace(plugin)
+    return plugin
+
+
+def fingerprint(entry: dict[str, str], build: Path, plugin: Path) -> str | None:
     """Covers the tool, its settings, the flags and every file read. None if the source does not preprocess."""
     command = shlex.split(entry["command"])
     output = command.index("-o")
@@ -33,15 +44,16 @@ def fingerprint(entry: dict[str, str], build: Path, version: str) -> str | None:
     inputs = [Path(entry["directory"], name) for name in shlex.split(rule.stdout.replace("\\\n", " "))[1:]]
     flags = " ".join(command).replace(str(build), "BUILD").replace(str(ROOT), "ROOT")
     return hashlib.sha256(
-        " ".join([version, flags, *map(digest, [ROOT / ".clang-tidy", *inputs])]).encode()
+        " ".join([plugin.name, flags, *map(digest, [ROOT / ".clang-tidy", *inputs])]).encode()
     ).hexdigest()
 
 
-def check(entry: dict[str, str], build: Path, version: str) -> bool:
-    key = fingerprint(entry, build, version)
+def check(entry: dict[str, str], build: Path, plugin: Path) -> bool:
+    key = fingerprint(entry, build, plugin)
     if key and (PASSES / key).exists():
         return True
-    result = subprocess.run([TIDY, "--quiet", "-p", build, entry["file"]], capture_output=True, text=True)
+    command = [TIDY, "--quiet", f"--load={plugin}", "--checks=sfumato-*", f"-p={build}", entry["file"]]
+    result = subprocess.run(command, capture_output=True, text=True)
     passed = result.returncode == 0
     print(f"clang-tidy {os.path.relpath(entry['file'], ROOT)}", flush=True)
     if not passed:
@@ -64,10 +76,10 @@ def main() -> None:
         Path(entry["file"]).resolve(): entry for entry in json.loads((build / "compile_commands.json").read_text())
     }
     entries = [entry for source, entry in sources.items() if any(map(source.is_relative_to, wanted))]
-    version = subprocess.check_output([TIDY, "--version"], text=True)
     PASSES.mkdir(parents=True, exist_ok=True)
+    plugin = build_plugin(subprocess.check_output([TIDY, "--version"], text=True))
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        verdicts = list(pool.map(lambda entry: check(entry, build, version), entries))
+        verdicts = list(pool.map(lambda entry: check(entry, build, plugin), entries))
     print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} files are clean")
     sys.exit(0 if verdicts and all(verdicts) else 1)
 
