@@ -28,8 +28,8 @@ struct Options {
   bool for_every_size = false;
   /// For that, all that `reschedule` might give a fusion at other sizes.
   std::function<std::vector<schedule::Schedule>(const graph::Graph&, const graph::Fusion&)> other_schedules;
-  /// For a tensor that is stored quantised, the rank of what LoRAs add to it. If it is also held so, that is computed
-  /// by a branch beside its product.
+  /// Asked of each filter that is held quantised: the rank of what a branch beside its product is to add. That is how
+  /// LoRAs change a tensor that was also stored so.
   std::function<int64_t(const std::string& tensor)> branch_rank;
 };
 
