@@ -37,6 +37,9 @@ class MergedTensors final : public TensorSource {
 
   const TensorInfo* find(std::string_view name) const override;
   void read(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const override;
+  bool read_blocks(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const override {
+    return !changed_.contains(name) && model_.read_blocks(name, byte_offset, out);
+  }
   std::vector<std::string> names() const override { return model_.names(); }
   std::string describe(std::string_view name) const override { return model_.describe(name); }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/ascii.h"
 #include "checkpoint/controlnet.h"
 #include "checkpoint/embedding.h"
 #include "checkpoint/reading.h"
 #include "checkpoint/upscaler.h"
+#include "formats/quantised.h"
 
 namespace sfumato::checkpoint {
 namespace {
@@ -22,30 +24,34 @@ class Tally {
 
   void add(std::string_view part, const TensorInfo& tensor) {
     Totals& totals = totals_for(part);
-    const uint64_t bytes = formats::byte_count(tensor);
-    const auto parameters = static_cast<int64_t>(bytes / size_of(tensor.dtype));
+    const auto parameters = static_cast<int64_t>(formats::byte_count(tensor) / size_of(tensor.dtype));
     totals.summary.tensors += 1;
     totals.summary.parameters += parameters;
-    totals.summary.bytes += bytes;
-    totals.by_dtype[tensor.dtype] += parameters;
+    totals.summary.bytes += formats::stored_bytes(tensor);
+    totals.by_type[{tensor.dtype, tensor.blocks}] += parameters;
   }
 
   std::vector<PartSummary> finish() && {
     std::vector<PartSummary> parts;
     for (Totals& totals : totals_) {
       if (totals.summary.tensors == 0) continue;
-      std::vector<DType>& dtypes = totals.summary.dtypes;
-      for (const auto& [dtype, parameters] : totals.by_dtype) dtypes.push_back(dtype);
-      std::ranges::sort(dtypes, {}, [&](DType dtype) { return std::pair(-totals.by_dtype[dtype], dtype); });
-      parts.push_back(std::move(totals.summary));
+      std::vector<Type> types;
+      for (const auto& [type, parameters] : totals.by_type) types.push_back(type);
+      std::ranges::sort(types, {}, [&](const Type& type) { return std::pair(-totals.by_type[type], type); });
+      PartSummary& part = parts.emplace_back(std::move(totals.summary));
+      for (const auto& [dtype, blocks] : types) {
+        if (std::ranges::count(part.dtypes, dtype) == 0) part.dtypes.push_back(dtype);
+        part.stored_types.push_back(ascii_lower(std::string(blocks ? layout_of(*blocks).name : name_of(dtype))));
+      }
     }
     return parts;
   }
 
  private:
+  using Type = std::pair<DType, std::optional<BlockType>>;
   struct Totals {
     PartSummary summary;
-    std::map<DType, int64_t> by_dtype;
+    std::map<Type, int64_t> by_type;
   };
 
   Totals& totals_for(std::string_view part) {
@@ -63,8 +69,9 @@ std::string_view part_in_single_file(const Reading& reading, std::string_view te
     return part.found() && part.archive == sources.main && tensor.starts_with(part.naming->prefix());
   };
   if (tensor.starts_with("model_ema.")) return "ema";
-  if (holds(sources.text_encoders[0])) return kTextEncoderNames[0];
+  // The second's prefix may start with the first's.
   if (holds(sources.text_encoders[1])) return kTextEncoderNames[1];
+  if (holds(sources.text_encoders[0])) return kTextEncoderNames[0];
   if (holds(sources.vae)) return "vae";
   if (sources.unet.found()) return holds(sources.unet) ? "unet" : "other";
   return tensor.starts_with("text_encoders.") ? kTextEncoderNames[0] : "transformer";

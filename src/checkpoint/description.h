@@ -27,6 +27,8 @@ struct PartSummary {
   uint64_t bytes = 0;
   /// The one with most parameters first.
   std::vector<DType> dtypes;
+  /// The same by name, but with blocks, such as "q8_0", in place of the F32 that they are read as.
+  std::vector<std::string> stored_types;
 };
 
 /// A line that `inspect` shows, such as {"rank", "32"}. The name is in snake case, since it is also a key in JSON.
@@ -38,7 +40,7 @@ struct Detail {
 /// What a file or folder is, whether or not Sfumato can draw with it.
 struct Description {
   Kind kind = Kind::Unknown;
-  /// "safetensors", "pytorch", "diffusers" or "package".
+  /// "safetensors", "gguf", "pytorch", "diffusers" or "package".
   std::string format;
   /// A ModelSpec's family, or another such as "sd3" or "flux". For an adapter, the one it is for. May be empty.
   std::string family;

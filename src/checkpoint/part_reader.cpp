@@ -66,8 +66,8 @@ void PartReader::take(const std::string& tensor, const Dims& dims) {
   const TensorInfo& info = stored->info;
   const Dims expected = stored_dims(dims, alias.form);
   if (!is_float(info.dtype)) {
-    return refuse(fmt::format("holds {}, and quantised weights are not supported yet", name_of(info.dtype)),
-                  "Use an fp16, bf16 or fp32 version.");
+    return refuse(fmt::format("holds {}, and quantised weights are read only from GGUF files", name_of(info.dtype)),
+                  "Use such a file, or an fp16, bf16 or fp32 version.");
   }
   if (formats::byte_count(info) == 0) return refuse("is empty", kFix);
   if (info.dims != expected && !is_filter_of(info.dims, expected)) {
@@ -75,6 +75,9 @@ void PartReader::take(const std::string& tensor, const Dims& dims) {
   }
 
   formats::StoredTensor view{{info.dtype, dims}, stored->file, stored->offset};
+  if (info.blocks && alias.form != Form::Transposed && element_count(dims) % layout_of(*info.blocks).numbers == 0) {
+    view.info.blocks = info.blocks;
+  }
   if (is_third(alias.form)) {
     view.offset += formats::byte_count(view.info) * (static_cast<int>(alias.form) - static_cast<int>(Form::FirstThird));
   }

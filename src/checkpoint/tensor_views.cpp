@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/json.h"
+#include "formats/quantised.h"
 
 namespace sfumato::checkpoint {
 
@@ -27,6 +28,12 @@ std::string TensorViews::describe(std::string_view name) const {
 const TensorInfo* TensorViews::find(std::string_view name) const {
   const auto found = views_.find(name);
   return found == views_.end() ? nullptr : &found->second.tensor.info;
+}
+
+bool TensorViews::read_blocks(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const {
+  const formats::StoredTensor& tensor = view(name).tensor;
+  if (tensor.info.blocks) formats::read_blocks(tensor, byte_offset, out);
+  return tensor.info.blocks.has_value();
 }
 
 void TensorViews::read(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const {

@@ -24,6 +24,7 @@ class TensorViews final : public TensorSource {
 
   const TensorInfo* find(std::string_view name) const override;
   void read(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const override;
+  bool read_blocks(std::string_view name, uint64_t byte_offset, std::span<std::byte> out) const override;
   std::vector<std::string> names() const override;
   std::string describe(std::string_view name) const override;
 

@@ -126,7 +126,7 @@ Json json_of(const api::Description& description) {
     json["parts"][part.name] = {{"tensors", part.tensors},
                                 {"parameters", part.parameters},
                                 {"bytes", part.bytes},
-                                {"dtypes", array_of(part.dtypes, [](DType dtype) { return name_of(dtype); })}};
+                                {"dtypes", part.stored_types}};
   }
   if (const auto& spec = description.spec) {
     json["prediction"] = name_of(spec->prediction.value);

@@ -76,10 +76,8 @@ std::string profile_table(const api::GraphProfile& graph, double peak) {
 void add_model(Fields& fields, const api::Description& description) {
   if (!description.family.empty()) fields.add("family", "{}", description.family);
   for (const auto& part : description.parts) {
-    std::vector<std::string_view> dtypes(part.dtypes.size());
-    std::ranges::transform(part.dtypes, dtypes.begin(), [](DType dtype) { return name_of(dtype); });
     fields.add(part.name, "{}, {:.1f} M parameters, {}, {}", counted(part.tensors, "tensor"), part.parameters / 1e6,
-               format_bytes(part.bytes), fmt::join(dtypes, " and "));
+               format_bytes(part.bytes), fmt::join(part.stored_types, " and "));
   }
   if (description.spec) {
     for (auto& [name, value, reason] : api::facts_of(*description.spec)) {

@@ -27,7 +27,7 @@ struct Archive {
   std::string name;
   StoredTensors tensors;
   Metadata metadata;
-  /// As `inspect` calls it: "safetensors" or "pytorch".
+  /// As `inspect` calls it: "safetensors", "gguf" or "pytorch".
   std::string_view format = "safetensors";
 };
 

@@ -12,7 +12,7 @@ namespace sfumato::formats {
 
 /// How the names of tensor files end. Of files that differ only in these, the first is preferred.
 inline constexpr auto kTensorEndings =
-    std::to_array<std::string_view>({".safetensors", ".sft", ".pt", ".ckpt", ".pth", ".bin"});
+    std::to_array<std::string_view>({".safetensors", ".sft", ".pt", ".ckpt", ".pth", ".bin", ".gguf"});
 
 /// An index into those, or their number if it has none. Letter case is ignored.
 inline size_t ending_of(std::string_view path) {

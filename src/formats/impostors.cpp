@@ -55,7 +55,6 @@ void refuse_other_format(const ByteSource& file) {
     refuse("a Python pickle, but not a whole one from torch.save", kUseSafetensors);
   }
   if (start.starts_with("PK\x03\x04")) refuse("a zip archive", "Unpack it, and give the model that is inside.");
-  if (start.starts_with("GGUF")) refuse("a GGUF file, which is not supported yet", kUseSafetensors);
   if (file.name().ends_with(".onnx")) refuse("an ONNX file, which is not supported", kUseSafetensors);
   if (start.starts_with("\x89PNG") || start.starts_with("\xFF\xD8\xFF") || start.find("WEBPVP8") == 8) {
     refuse("a picture, not a model", kGiveModel);

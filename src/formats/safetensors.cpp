@@ -14,6 +14,7 @@
 #include "formats/damage.h"
 #include "formats/impostors.h"
 #include "formats/json.h"
+#include "formats/quantised.h"
 
 namespace sfumato::formats {
 namespace {
@@ -180,6 +181,7 @@ std::string safetensors_header(std::span<const TensorToWrite> tensors, const Met
   }
   uint64_t offset = 0;
   for (const TensorToWrite& tensor : tensors) {
+    ensure(!tensor.info.blocks, "safetensors has no type for the blocks of '{}'", tensor.name);
     const uint64_t end = offset + byte_count(tensor.info);
     members.push_back(fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
                                   json_string(tensor.name),
@@ -196,15 +198,17 @@ std::string safetensors_header(std::span<const TensorToWrite> tensors, const Met
 void write_safetensors(std::span<const TensorToWrite> tensors, const Metadata& metadata, const Sink& sink) {
   const std::string header = safetensors_header(tensors, metadata);
   sink(std::as_bytes(std::span(header)));
-  for (const TensorToWrite& tensor : tensors) {
-    uint64_t written = 0;
-    tensor.produce([&](std::span<const std::byte> piece) {
-      written += piece.size();
-      sink(piece);
-    });
-    ensure(written == byte_count(tensor.info), "tensor '{}' has {} bytes, but {} were produced", tensor.name,
-           byte_count(tensor.info), written);
-  }
+  for (const TensorToWrite& tensor : tensors) tensor.write_to(sink);
+}
+
+void TensorToWrite::write_to(const Sink& sink) const {
+  uint64_t written = 0;
+  produce([&](std::span<const std::byte> piece) {
+    written += piece.size();
+    sink(piece);
+  });
+  ensure(written == stored_bytes(info), "tensor '{}' has {} bytes, but {} were produced", name, stored_bytes(info),
+         written);
 }
 
 }  // namespace sfumato::formats

@@ -24,6 +24,9 @@ struct TensorToWrite {
   TensorInfo info;
   /// Hands over exactly the tensor's bytes, in pieces of any size.
   std::function<void(const Sink&)> produce;
+
+  /// Produces them, and checks their number.
+  void write_to(const Sink& sink) const;
 };
 
 /// All that comes before the tensors' bytes, which follow in the order given.

@@ -6,8 +6,8 @@
 
 namespace sfumato::formats {
 
-/// The table of contents of a safetensors file or of one that PyTorch saved, told apart by content and not by name.
-/// Fails, saying what the file is, if it is anything else.
+/// The table of contents of a safetensors file, a GGUF file or one that PyTorch saved, told apart by content and not by
+/// name. Fails, saying what the file is, if it is anything else.
 Archive read_tensor_file(const std::shared_ptr<const ByteSource>& file);
 
 }  // namespace sfumato::formats

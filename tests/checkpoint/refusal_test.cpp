@@ -83,7 +83,7 @@ TEST_F(Refusal, NeverLeavesOutABlockOrATensor) {
   add_zeros(file, kUNet + "out.2.scale_weight", {});
   expect_refused(file, "out.2.scale_weight\" has no place in a Stable Diffusion unet");
   replace_tensor(file, kUNet + "out.2.weight", {4, 64, 3, 3}, DType::I8);
-  expect_refused(file, "holds i8, and quantised weights are not supported yet");
+  expect_refused(file, "holds i8, and quantised weights are read only from GGUF files");
 }
 
 TEST_F(Refusal, NamesAMissingPart) {

@@ -94,7 +94,6 @@ TEST(Safetensors, SaysWhatElseAFileIs) {
   expect_refused("<html>\r\n <body>", "is an HTML page");
   expect_refused("version https://git-lfs.github.com/spec/v1\noid sha256:6ce0\nsize 4265146304\n", "Git LFS pointer");
   expect_refused("\x80\x04}\x94.", "is a Python pickle, but not a whole one from torch.save");
-  expect_refused("GGUF\x03\0\0\0\x20\0\0\0"s, "is a GGUF file");
   expect_refused("\x89PNG\r\n\x1a\n\0\0\0\r"s, "is a picture");
   expect_refused(R"({"error": "Unauthorized"})", "is a text file");
   expect_refused(std::string(4096, '\0'), "as an unfinished download is");

@@ -44,7 +44,7 @@ export interface Engine {
   close(): void;
 }
 
-/** A hosted model's name, or a .safetensors or .ckpt checkpoint. A file is read a piece at a time, and is sent nowhere. */
+/** A hosted model's name, or a .safetensors, .gguf or .ckpt file, which is read a piece at a time and sent nowhere. */
 export type ModelSource = string | File;
 
 /** The names that a request may give, each with a label to show. */
