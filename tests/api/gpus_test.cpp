@@ -276,6 +276,8 @@ TEST(Shortfall, NamesAllThatIsLacking) {
   EXPECT_THAT(lacking("webgpu:f16", "webgpu"), ElementsAre("f16 storage"));
   EXPECT_THAT(lacking("vulkan:f16", "vulkan"), AllOf(testing::SizeIs(5), testing::Contains(HasSubstr("(it has 4)"))));
   EXPECT_THAT(lacking("cpu:x86-64-v4", "cpu:x86-64-v3"), ElementsAre("AVX-512 (x86-64-v4)"));
+  EXPECT_THAT(lacking("cpu:x86-64-v4-bf16", "cpu:x86-64-v4-amx"), IsEmpty());
+  EXPECT_THAT(lacking("cpu:x86-64-v3-vnni", "cpu:x86-64-v4-vnni"), ElementsAre("AVX2 with VNNI (x86-64-v3,+avxvnni)"));
   EXPECT_THAT(lacking("cpu:x86-64", "cpu:armv8-a"), ElementsAre("x86-64 instructions"));
 }
 

@@ -191,6 +191,8 @@ TEST(Processor, AgreesWithTheCompilersRuntime) {
 #if defined(__x86_64__)
   EXPECT_EQ(x86_level() >= 3, __builtin_cpu_supports("x86-64-v3") != 0);
   EXPECT_EQ(x86_level() == 4, __builtin_cpu_supports("x86-64-v4") != 0);
+  EXPECT_EQ(has_avx512_vnni(), __builtin_cpu_supports("avx512vnni") != 0);
+  EXPECT_EQ(has_avx_vnni(), __builtin_cpu_supports("avxvnni") != 0);
 #else
   EXPECT_EQ(x86_level(), 0);
 #endif
