@@ -137,6 +137,17 @@ std::string Folder::find(std::string_view name) const {
   refuse(name);
 }
 
+std::vector<std::string> Folder::names() const {
+  std::map<std::string, int> uses;
+  for (const std::string& file : adapters_) ++uses[name_of(file)];
+  std::vector<std::string> names;
+  names.reserve(adapters_.size());
+  for (const std::string& file : adapters_) {
+    names.push_back(uses[name_of(file)] == 1 ? name_of(file) : spelling_of(file));
+  }
+  return names;
+}
+
 void Folder::refuse(std::string_view name) const {
   // No file has a longer name.
   constexpr size_t kMaxNameBytes = 255;

@@ -31,6 +31,8 @@ class Folder {
   /// The path of the adapter with this name, which may have folders before it and an ending after. Failing that, of
   /// the one that was trained under it. Fails, with suggestions, if there is none or more than one.
   std::string find(std::string_view name) const;
+  /// For each adapter, the shortest name that finds it.
+  std::vector<std::string> names() const;
 
  private:
   bool was_trained_as(const std::string& file, std::string_view name) const;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <utility>
 
@@ -21,6 +20,7 @@
 #include "image/file.h"
 #include "image/parameters.h"
 #include "os/file.h"
+#include "pipeline/upscaler_names.h"
 
 namespace sfumato::api {
 namespace {
@@ -29,18 +29,6 @@ namespace fs = std::filesystem;
 using pipeline::Hires;
 using pipeline::Source;
 using Paths = std::vector<std::string>;
-
-/// AUTOMATIC1111 has labels of its own for the files that it comes with.
-std::string upscaler_file(const std::string& label) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 3> kFiles{
-      {{"R-ESRGAN 4x+", "RealESRGAN_x4plus"},
-       {"R-ESRGAN 4x+ Anime6B", "RealESRGAN_x4plus_anime_6B"},
-       {"R-ESRGAN 2x+", "RealESRGAN_x2plus"}}};
-  for (const auto& [known, file] : kFiles) {
-    if (label == known) return file;
-  }
-  return label;
-}
 
 raster::Image read_pixels(const std::string& path) { return image::read_picture(*os::open_file(path)).image; }
 
@@ -88,7 +76,7 @@ class Gatherer {
       request_.refiner.reset();
     }
     Paths upscalers = files_.find_weights(names_.upscaler);
-    if (upscalers.empty()) upscalers = files_.find_weights(upscaler_file(names_.upscaler));
+    if (upscalers.empty()) upscalers = files_.find_weights(pipeline::upscaler_file(names_.upscaler));
     if (auto& hires = request_.hires;
         hires && hires->upscaler == Hires::Upscaler::Network &&
         !choose({"Hires upscaler", names_.upscaler, "--upscaler"}, upscalers, hires->path)) {

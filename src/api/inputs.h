@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "api/facilities.h"
@@ -21,8 +20,7 @@ struct PictureFiles {
 /// Fills in the request's pixels. Returns the init image's colour profile, which then suits the result too.
 std::string read_pictures(const PictureFiles& files, Request& request, const Listener& listener);
 
-/// A mask, as it was meant. The listener is told if that took more than reading white from black.
-raster::Image mask_from(const raster::Image& picture, std::string_view name, const Listener& listener = {});
+/// A mask file, as it was meant. The listener is told if that took more than reading white from black.
 raster::Image read_mask(const std::string& path, const Listener& listener = {});
 
 /// A request that a Session can draw: within the limits, with its pixels, and with paths for names on the hub.

@@ -20,7 +20,8 @@ using raster::kRgba;
 inline constexpr int64_t kMaxSide = 16384;
 inline constexpr int64_t kMaxPixels = int64_t{1} << 27;
 
-enum class Pixels { Skip, Read };
+/// `Skip` may still inflate a PNG's pixels, to reach the text after them. `Measure` never does, and is for the size.
+enum class Pixels { Skip, Read, Measure };
 
 /// A file's contents as they are stored, which may be sideways.
 struct Contents {

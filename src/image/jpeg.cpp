@@ -61,7 +61,7 @@ class Reader {
     Contents contents = make_contents(file_, codec_.image_width, codec_.image_height, pixels);
     contents.exif = find_exif();
     contents.colour_profile = find_profile();
-    if (pixels == Pixels::Skip) return contents;
+    if (pixels != Pixels::Read) return contents;
 
     const bool is_print = codec_.out_color_space == JCS_CMYK;
     if (!is_print) codec_.out_color_space = JCS_EXT_RGBA;

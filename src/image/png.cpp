@@ -85,7 +85,7 @@ class Reader {
     Contents contents =
         make_contents(file_, png_get_image_width(png_, info_), png_get_image_height(png_, info_), pixels);
     // Text and EXIF may also follow the pixels.
-    if (pixels == Pixels::Read || !find_parameters()) {
+    if (pixels == Pixels::Read || (pixels == Pixels::Skip && !find_parameters())) {
       read_rows(contents.image);
       png_read_end(png_, info_);
     }

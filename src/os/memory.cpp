@@ -110,6 +110,8 @@ uint64_t available_memory(const fs::path& root) {
   return left;
 }
 
+uint64_t resident_memory() { return number_field(system_text("/proc/self/status"), "VmRSS") * kKibibyte; }
+
 uint64_t peak_resident_memory() {
   // getrusage also counts what the parent had resident before `exec`, so it is only the fallback.
   if (const uint64_t peak = number_field(system_text("/proc/self/status"), "VmHWM")) return peak * kKibibyte;

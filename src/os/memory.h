@@ -43,6 +43,9 @@ class ExecutableCode {
 /// looked for.
 uint64_t available_memory(const std::filesystem::path& root = "/");
 
+/// What this process has resident now, in bytes. Zero if the system does not say.
+uint64_t resident_memory();
+
 /// The most that this process has had resident, in bytes.
 uint64_t peak_resident_memory();
 

@@ -17,6 +17,7 @@ constexpr int kUsualWidth = 80;
 std::atomic<bool> interrupt_flag{false};
 /// From a parent, which cannot know whether the terminal has told this process too.
 std::atomic<bool> relayed_flag{false};
+std::atomic<bool> termination_flag{false};
 static_assert(std::atomic<bool>::is_always_lock_free, "a signal handler may touch nothing else");
 
 void on_interrupt(int /*signal*/) {
@@ -24,6 +25,8 @@ void on_interrupt(int /*signal*/) {
 }
 
 void on_relayed_interrupt(int /*signal*/) { relayed_flag = true; }
+
+void on_termination(int /*signal*/) { termination_flag = true; }
 
 }  // namespace
 
@@ -47,5 +50,15 @@ void catch_interrupts() {
 bool interrupted() {
   return interrupt_flag.load(std::memory_order_relaxed) || relayed_flag.load(std::memory_order_relaxed);
 }
+
+void catch_termination() {
+  struct sigaction action{};
+  action.sa_handler = on_termination;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGTERM, &action, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+bool asked_to_terminate() { return termination_flag.load(std::memory_order_relaxed); }
 
 }  // namespace sfumato::os

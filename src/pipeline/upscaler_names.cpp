@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <utility>
 
 #include "base/ascii.h"
 
@@ -54,6 +55,17 @@ bool choose_upscaler(std::string_view spelling, Hires& hires) {
     return true;
   }
   return false;
+}
+
+std::string upscaler_file(const std::string& label) {
+  constexpr std::array<std::pair<std::string_view, const char*>, 3> kFiles{
+      {{"R-ESRGAN 4x+", "RealESRGAN_x4plus"},
+       {"R-ESRGAN 4x+ Anime6B", "RealESRGAN_x4plus_anime_6B"},
+       {"R-ESRGAN 2x+", "RealESRGAN_x2plus"}}};
+  for (const auto& [known, file] : kFiles) {
+    if (label == known) return file;
+  }
+  return label;
 }
 
 }  // namespace sfumato::pipeline

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,5 +16,8 @@ std::string_view upscaler_label(const Hires& hires);
 
 /// Takes either spelling, in any letter case. For any other it returns false, and changes nothing.
 bool choose_upscaler(std::string_view spelling, Hires& hires);
+
+/// AUTOMATIC1111 has labels of its own for the networks that it comes with. Any other label is its file's name.
+std::string upscaler_file(const std::string& label);
 
 }  // namespace sfumato::pipeline

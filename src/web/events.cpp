@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "formats/json.h"
 #include "pipeline/names.h"
+#include "pipeline/phase_names.h"
 #include "web/host.h"
 
 namespace sfumato::web {
@@ -57,11 +56,8 @@ void report_model(std::string_view name, const checkpoint::ModelSpec& spec) {
 }
 
 void report_progress(const pipeline::Progress& progress) {
-  // The page asks for no image to image and no upscaling, so their phases are never named to it.
-  constexpr std::array kPhases{"compile", "load", "probe", "text", "sample", "decode", "encode", "upscale", "check"};
   report("progress", fmt::format(R"("progress":{{"phase":"{}","fraction":{},"step":{},"steps":{}}})",
-                                 kPhases.at(static_cast<size_t>(progress.phase)), progress.fraction, progress.step,
-                                 progress.steps));
+                                 name_of(progress.phase), progress.fraction, progress.step, progress.steps));
 }
 
 void report_message(const pipeline::Message& message) {
