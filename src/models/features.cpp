@@ -6,21 +6,31 @@
 namespace sfumato::models {
 namespace {
 
-/// Cosines, then sines, of `value` at frequencies from 1 down towards 1/10000. The angles are rounded to f32 step by
-/// step as in training: at a timestep near 1000, exact ones would differ in the fifth digit.
+/// Cosines, then sines, of `value` times each frequency. The angles are rounded to f32 step by step as in training: at
+/// a timestep near 1000, exact ones would differ in the fifth digit.
 void append_sinusoids(std::vector<float>& features, float value, int64_t width) {
   const int64_t half = width / 2;
   const size_t first = features.size();
   features.resize(first + width);
+  const std::vector<float> frequencies = sinusoid_frequencies(width);
   for (int64_t i = 0; i < half; ++i) {
-    const float exponent = static_cast<float>(-std::log(10000.0)) * static_cast<float>(i) / static_cast<float>(half);
-    const double angle = value * static_cast<float>(std::exp(static_cast<double>(exponent)));
+    const double angle = value * frequencies[i];
     features[first + i] = static_cast<float>(std::cos(angle));
     features[first + half + i] = static_cast<float>(std::sin(angle));
   }
 }
 
 }  // namespace
+
+std::vector<float> sinusoid_frequencies(int64_t width) {
+  const int64_t half = width / 2;
+  std::vector<float> frequencies(half);
+  for (int64_t i = 0; i < half; ++i) {
+    const float exponent = static_cast<float>(-std::log(10000.0)) * static_cast<float>(i) / static_cast<float>(half);
+    frequencies[i] = static_cast<float>(std::exp(static_cast<double>(exponent)));
+  }
+  return frequencies;
+}
 
 std::vector<float> time_features(const checkpoint::UNetSpec& spec, float timestep) {
   std::vector<float> features;

@@ -9,6 +9,10 @@ namespace sfumato::models {
 
 // The denoiser's sinusoidal inputs for one image. They are a few hundred numbers, so the host computes them.
 
+/// A time or a size becomes `width` features: the cosines, then the sines, of it times each of these. They fall from 1
+/// towards 1/10000.
+std::vector<float> sinusoid_frequencies(int64_t width);
+
 std::vector<float> time_features(const checkpoint::UNetSpec& spec, float timestep);
 
 /// What the refiner is usually told of the picture that a prompt describes, and of the negative prompt's.

@@ -5,6 +5,9 @@
 
 namespace sfumato::models {
 
+/// How much every concept's threshold is lowered for a picture that calls for special care.
+inline constexpr double kSpecialCare = 0.01;
+
 struct ImageTokens {
   /// {n, 1, tokens, 3 patch^2}: zeros, then each patch by colour, row and column.
   NodeId patches = 0;

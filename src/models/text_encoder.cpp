@@ -10,31 +10,40 @@ namespace {
 
 using checkpoint::TextEncoderSpec;
 
+NodeId embed(const Module& root, NodeId tokens, const Replacements* replacements = nullptr) {
+  graph::Builder& b = root.builder();
+  NodeId x = b.gather((root / "embeddings.token_embedding").table(), tokens);
+  if (replacements != nullptr) x = b.add(b.multiply(x, replacements->kept), replacements->vectors);
+  return b.add(x, (root / "embeddings.position_embedding").table());
+}
+
+NodeId layer(const Module& root, const TextEncoderSpec& spec, int64_t index, NodeId x) {
+  const ClipLayer settings{spec.heads.value, spec.activation.value, spec.norm_epsilon, /*causal=*/true};
+  return clip_layer(root / "encoder.layers" / index, settings, x);
+}
+
+NodeId final_norm(const Module& root, const TextEncoderSpec& spec, NodeId x) {
+  return (root / "final_layer_norm").layer_norm(x, spec.norm_epsilon);
+}
+
+NodeId project(const Module& root, NodeId end) { return (root / "text_projection").linear(end); }
+
 TextOutputs text_encoder(const Module& root, const TextEncoderSpec& spec, size_t index, const TextInputs& inputs) {
   ensure(inputs.clip_skip >= 1 && inputs.clip_skip <= spec.max_clip_skip(), "{} cannot skip to layer -{}", spec.name,
          inputs.clip_skip);
-  graph::Builder& b = root.builder();
-  const Module final_norm = root / "final_layer_norm";
-
-  NodeId x = b.gather((root / "embeddings.token_embedding").table(), inputs.tokens[index]);
-  if (!inputs.replacements.empty()) {
-    x = b.add(b.multiply(x, inputs.replacements[index].kept), inputs.replacements[index].vectors);
-  }
-  x = b.add(x, (root / "embeddings.position_embedding").table());
-  const ClipLayer layer{spec.heads.value, spec.activation.value, spec.norm_epsilon, /*causal=*/true};
+  NodeId x = embed(root, inputs.tokens[index], inputs.replacements.empty() ? nullptr : &inputs.replacements[index]);
   int64_t done = 0;
   const auto run_until = [&](int64_t layers) {
-    for (; done < layers; ++done) x = clip_layer(root / "encoder.layers" / done, layer, x);
+    for (; done < layers; ++done) x = layer(root, spec, done, x);
   };
 
   run_until(spec.context_layers - std::max<int64_t>(inputs.clip_skip - spec.usual_clip_skip, 0));
-  TextOutputs outputs{.context = spec.normalizes_context ? final_norm.layer_norm(x, spec.norm_epsilon) : x};
+  TextOutputs outputs{.context = spec.normalizes_context ? final_norm(root, spec, x) : x};
   if (spec.pooled_width == 0) return outputs;
 
   ensure(inputs.end_position.has_value(), "{} needs the position of the end token", spec.name);
   run_until(spec.layers);
-  const NodeId end = final_norm.layer_norm(b.gather(x, *inputs.end_position), spec.norm_epsilon);
-  outputs.pooled = (root / "text_projection").linear(end);
+  outputs.pooled = project(root, final_norm(root, spec, root.builder().gather(x, *inputs.end_position)));
   return outputs;
 }
 
@@ -51,6 +60,19 @@ TextOutputs text_encoders(graph::Builder& builder, std::span<const TextEncoderSp
     if (one.pooled) all.pooled = one.pooled;
   }
   return all;
+}
+
+TextStates text_states(graph::Builder& builder, const TextEncoderSpec& spec, const TensorSource& tensors, NodeId tokens,
+                       NodeId end_position) {
+  const Module root(builder, tensors, spec.name);
+  TextStates states{.hidden = {embed(root, tokens)}};
+  for (int64_t index = 0; index < (spec.normalizes_context ? spec.context_layers : spec.layers); ++index) {
+    states.hidden.push_back(layer(root, spec, index, states.hidden.back()));
+  }
+  states.normalized = final_norm(root, spec, states.hidden.back());
+  states.end = builder.gather(states.normalized, end_position);
+  if (spec.pooled_width > 0) states.pooled = project(root, states.end);
+  return states;
 }
 
 }  // namespace sfumato::models

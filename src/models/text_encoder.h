@@ -37,4 +37,18 @@ struct TextOutputs {
 TextOutputs text_encoders(graph::Builder& builder, std::span<const checkpoint::TextEncoderSpec> specs,
                           const TensorSource& tensors, const TextInputs& inputs);
 
+/// One encoder as transformers presents it, which leaves the choice of a context to the caller.
+struct TextStates {
+  /// The embeddings, then each layer's result. If the context is normalised, they end at the layer that gives it.
+  std::vector<graph::NodeId> hidden;
+  /// The last of those after the final norm, and the end token of that.
+  graph::NodeId normalized = 0;
+  graph::NodeId end = 0;
+  /// The end token's projection, if the encoder has a `pooled_width`.
+  std::optional<graph::NodeId> pooled;
+};
+
+TextStates text_states(graph::Builder& builder, const checkpoint::TextEncoderSpec& spec, const TensorSource& tensors,
+                       graph::NodeId tokens, graph::NodeId end_position);
+
 }  // namespace sfumato::models

@@ -97,7 +97,7 @@ Task embed_picture(Model& model, Runner& runner, const raster::Image& picture, s
 bool is_flagged(std::span<const float> embedding, const TensorSource& tensors) {
   // These flag nothing themselves, but lower every other threshold.
   const bool needs_care = resembles(embedding, tensors, "special_care_embeds", 0);
-  return resembles(embedding, tensors, "concept_embeds", needs_care ? 0.01 : 0);
+  return resembles(embedding, tensors, "concept_embeds", needs_care ? models::kSpecialCare : 0);
 }
 
 Task check_safety(Model& model, Runner& runner, Image& image, std::vector<Message>& messages, Reporter report) {
