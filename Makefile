@@ -6,7 +6,7 @@ BIOME := build/biome/bin/biome
 PEERS_PYTHON ?= $$(python3 -m bench.environment)
 # Tracked or new, but not ignored.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
-CXX_FILES = $(call files,'*.h' '*.cpp' '*.cc' '*.c')
+CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
 PYTEST_SUITES = $(sort $(dir $(wildcard tests/*/*_test.py)))
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
@@ -17,7 +17,7 @@ PYTEST_SUITES = $(sort $(dir $(wildcard tests/*/*_test.py)))
 .NOTPARALLEL:
 
 all: configure
-	cmake --build --preset release --target sfumato web
+	cmake --build --preset release --target sfumato sfumato_shared web
 
 configure:
 	@command -v cmake >/dev/null || { echo 'CMake is missing. `make demo` installs what the build needs.'; exit 1; }

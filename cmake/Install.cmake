@@ -73,13 +73,17 @@ set(CPACK_PACKAGE_CONTACT "The Sfumato authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "compiler and runtime for Stable Diffusion")
 set(CPACK_PACKAGE_DESCRIPTION
     "Sfumato compiles SD 1.x, SD 2.x and SDXL models for the machine that it\nruns on, and draws pictures with them.")
-set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};Sfumato;program;/" "${PROJECT_BINARY_DIR};Sfumato;debian;/")
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};Sfumato;program;/" "${PROJECT_BINARY_DIR};Sfumato;debian;/"
+                                 "${PROJECT_BINARY_DIR};Sfumato;library;/")
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION graphics)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# For packages that link libsfumato; and it has ldconfig run.
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 # libcurl only recommends it, but no download works without.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libvulkan1)

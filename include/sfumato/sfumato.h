@@ -43,7 +43,7 @@ SFUMATO_API const char* sfumato_last_error(void);
 /// Of the library that is running, such as "0.3.0".
 SFUMATO_API const char* sfumato_version(void);
 
-/// For a setting whose default is not zero, but which can be zero: write `{7.5, 1}`.
+/// For a setting that can be zero, though its default is not. `is_set` is needed only to give zero: `{0, 1}`.
 typedef struct sfumato_number {
   double value;
   int64_t is_set;
@@ -220,6 +220,9 @@ typedef struct sfumato_model_info {
   double cfg_scale;
   const char* sampler;
   const char* schedule;
+  /// The `clip_skip` that it was trained with, and the most that it takes.
+  int64_t usual_clip_skip;
+  int64_t max_clip_skip;
   /// Pixels along the side of one latent cell.
   int64_t latent_factor;
   /// 1 or 0.

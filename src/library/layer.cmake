@@ -1,0 +1,1 @@
+target_include_directories(sfumato_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
