@@ -38,13 +38,18 @@ std::string decode(const std::string& name, std::string_view bytes, const Listen
 
 }  // namespace
 
-raster::Image read_mask(const std::string& path, const Listener& listener) {
-  image::Mask mask = image::mask_of(image::read_picture(*os::open_file(path)).image);
+raster::Image mask_from(const raster::Image& picture, std::string_view name, const Listener& listener) {
+  if (picture.channels == raster::kGrey) return picture;
+  image::Mask mask = image::mask_of(picture);
   if (const std::string_view area = marked_area(mask.marking); !area.empty()) {
     listener.tell(Message::Kind::Note,
-                  fmt::format("Taking the {} of {} as the mask; --invert-mask swaps them.", area, path));
+                  fmt::format("Taking the {} of {} as the mask; --invert-mask swaps them.", area, name));
   }
   return std::move(mask.grey);
+}
+
+raster::Image read_mask(const std::string& path, const Listener& listener) {
+  return mask_from(image::read_picture(*os::open_file(path)).image, path, listener);
 }
 
 std::string read_pictures(const PictureFiles& files, Request& request, const Listener& listener) {

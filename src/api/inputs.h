@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "api/facilities.h"
@@ -20,7 +21,8 @@ struct PictureFiles {
 /// Fills in the request's pixels. Returns the init image's colour profile, which then suits the result too.
 std::string read_pictures(const PictureFiles& files, Request& request, const Listener& listener);
 
-/// A mask file, as it was meant. The listener is told if that took more than reading white from black.
+/// A mask, as it was meant. The listener is told if that took more than reading white from black.
+raster::Image mask_from(const raster::Image& picture, std::string_view name, const Listener& listener = {});
 raster::Image read_mask(const std::string& path, const Listener& listener = {});
 
 /// A request that a Session can draw: within the limits, with its pixels, and with paths for names on the hub.
