@@ -1,7 +1,7 @@
 # The target `web`: the page, the ES module and the core as WebAssembly, which `sfumato build` copies into a site. They
 # go in share/sfumato/web, here and when installed. Sets SFUMATO_HAS_WEB if the tools are there.
 option(SFUMATO_WITH_WEB "Build the web page, if what it needs is found" ON)
-find_program(SFUMATO_ESBUILD esbuild)
+include(${CMAKE_CURRENT_LIST_DIR}/Bundle.cmake)
 find_file(SFUMATO_WASI_LIBCXX libc++.a PATHS /usr/lib/wasm32-wasi NO_DEFAULT_PATH)
 if(NOT (SFUMATO_WITH_WEB AND SFUMATO_ESBUILD AND SFUMATO_WASI_LIBCXX))
   add_custom_target(web VERBATIM COMMAND ${CMAKE_COMMAND} -E echo
@@ -13,18 +13,15 @@ set(SFUMATO_HAS_WEB ON)
 block()
   set(from ${PROJECT_SOURCE_DIR}/web)
   set(to ${PROJECT_BINARY_DIR}/share/sfumato/web)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${from}/*.ts)
 
   function(bundle entry output format)
-    add_custom_command(OUTPUT ${to}/${output} DEPENDS ${sources} WORKING_DIRECTORY ${from} VERBATIM
-                       COMMAND ${SFUMATO_ESBUILD} ${entry} --bundle --minify --target=es2022 --format=${format}
-                               --log-level=warning --outfile=${to}/${output} ${ARGN})
+    sfumato_bundle(${entry} ${to}/${output} --format=${format} ${ARGN})
     set(files ${files} ${to}/${output} PARENT_SCOPE)
   endfunction()
   bundle(module/index.ts sfumato.js esm)
   bundle(worker/main.ts worker.js iife)
   bundle(offline/main.ts offline.js iife)
-  bundle(page/main.ts page.js esm --alias:sfumato=./sfumato.js --external:./sfumato.js)
+  bundle(site/main.ts page.js esm --alias:sfumato=./sfumato.js --external:./sfumato.js)
 
   foreach(file IN ITEMS page/index.html page/page.css module/sfumato.d.ts)
     cmake_path(GET file FILENAME name)

@@ -1,6 +1,6 @@
-import type { Choices, EngineOptions, ModelInfo, Request } from "sfumato";
+import type { Choices, ModelInfo } from "sfumato";
 import { element } from "./dom.js";
-import { readLoras, showLoras } from "./loras.js";
+import type { Settings } from "./engine.js";
 
 const NUMBERS = ["width", "height", "steps", "guidance", "seed", "clipSkip"] as const;
 
@@ -8,15 +8,15 @@ export const promptField = element("prompt", HTMLTextAreaElement);
 const negativePrompt = element("negativePrompt", HTMLInputElement);
 const sampler = element("sampler", HTMLSelectElement);
 const schedule = element("schedule", HTMLSelectElement);
-const memory = element("memory", HTMLSelectElement);
-const plain = element("plain", HTMLInputElement);
+
+let modelDefaults: ModelInfo["defaults"] | undefined;
+let startsFromPhoto = false;
 
 /** What is left blank is left to the model. */
-export function readRequest(): Request {
+export function readSettings(): Settings {
   const numbers = NUMBERS.map((name) => [name, element(name, HTMLInputElement).valueAsNumber] as const);
   return {
     prompt: promptField.value,
-    loras: readLoras(),
     ...(negativePrompt.value && { negativePrompt: negativePrompt.value }),
     ...(sampler.value && { sampler: sampler.value }),
     ...(schedule.value && { schedule: schedule.value }),
@@ -24,10 +24,9 @@ export function readRequest(): Request {
   };
 }
 
-export function showRequest(request: Request): void {
+export function showSettings(request: Settings): void {
   promptField.value = request.prompt;
   negativePrompt.value = request.negativePrompt ?? "";
-  showLoras(request.loras ?? []);
   sampler.value = request.sampler ?? "";
   schedule.value = request.schedule ?? "";
   for (const name of NUMBERS) element(name, HTMLInputElement).value = String(request[name] ?? "");
@@ -42,18 +41,18 @@ export function showChoices({ samplers, schedules }: Choices): void {
 
 /** Undefined for a model that has not been opened yet. */
 export function showDefaults(defaults: ModelInfo["defaults"] | undefined): void {
+  modelDefaults = defaults;
+  const shown = { ...defaults, ...(startsFromPhoto && { width: undefined, height: undefined }) };
   for (const name of ["width", "height", "steps", "guidance"] as const) {
-    element(name, HTMLInputElement).placeholder = String(defaults?.[name] ?? "Auto");
+    element(name, HTMLInputElement).placeholder = String(shown[name] ?? "Auto");
   }
   const [automatic, ...named] = sampler.options;
   const usual = named.find((option) => option.value === defaults?.sampler);
   if (automatic) automatic.text = usual ? `${usual.text} (auto)` : "Auto";
 }
 
-export function readEngineOptions(): EngineOptions {
-  return { plain: plain.checked, ...(memory.value && { maxMemory: Number(memory.value) * 2 ** 30 }) };
-}
-
-export function onEngineOptions(changed: () => void): void {
-  for (const field of [memory, plain]) field.addEventListener("change", changed);
+/** With a photo, a blank size follows that and not the model. */
+export function showStart(isPhoto: boolean): void {
+  startsFromPhoto = isPhoto;
+  showDefaults(modelDefaults);
 }

@@ -1,36 +1,54 @@
-import type { Lora } from "sfumato";
 import { create, element } from "./dom.js";
 
-const list = element("loras", HTMLElement);
-/** Each file's field for its scale, in the order shown. */
-const scales = new Map<File, HTMLInputElement>();
-
-function remove(file: File): void {
-  scales.get(file)?.closest("li")?.remove();
-  scales.delete(file);
+export interface Scaled<Source> {
+  readonly source: Source;
+  readonly scale?: number;
 }
 
-/** It takes the place of a file that looks the same. */
-export function addLora({ file, scale = 1 }: Lora): void {
-  for (const old of scales.keys()) if (old.name === file.name && old.size === file.size) remove(old);
-  const name = file.name.replace(/(?<=.)\.[^.]*$/, "");
-  const field = create("input", { type: "number", step: "any", value: String(scale), placeholder: "1" });
-  const button = create("button", { type: "button", className: "link" }, "Remove");
-  field.setAttribute("aria-label", `Scale of ${name}`);
-  button.setAttribute("aria-label", `Remove ${name}`);
-  button.addEventListener("click", () => {
-    element("add-lora", HTMLButtonElement).focus();
-    remove(file);
-  });
-  list.append(create("li", { className: "beside" }, create("span", { title: file.name }, name), field, button));
-  scales.set(file, field);
+/** The LoRAs in use, each with a field for its scale. A source is a file, or a name on a server. */
+export class LoraList<Source extends File | string> {
+  readonly #list = element("loras", HTMLElement);
+  /** In the order shown. */
+  readonly #scales = new Map<Source, HTMLInputElement>();
+
+  /** `adder` is the control that adds one, and gets the focus when one is removed. */
+  constructor(private readonly adder: HTMLElement) {}
+
+  /** It takes the place of one that looks the same. */
+  add({ source, scale = 1 }: Scaled<Source>): void {
+    for (const old of this.#scales.keys()) if (looksOf(old) === looksOf(source)) this.#remove(old);
+    const title = typeof source === "string" ? source : source.name;
+    const name = typeof source === "string" ? source : title.replace(/(?<=.)\.[^.]*$/, "");
+    const field = create("input", { type: "number", step: "any", value: String(scale), placeholder: "1" });
+    const button = create("button", { type: "button", className: "link" }, "Remove");
+    field.setAttribute("aria-label", `Scale of ${name}`);
+    button.setAttribute("aria-label", `Remove ${name}`);
+    button.addEventListener("click", () => {
+      this.adder.focus();
+      this.#remove(source);
+    });
+    this.#list.append(create("li", { className: "beside" }, create("span", { title }, name), field, button));
+    this.#scales.set(source, field);
+  }
+
+  read(): Scaled<Source>[] {
+    return Array.from(this.#scales, ([source, field]) => ({
+      source,
+      ...(field.value && { scale: field.valueAsNumber }),
+    }));
+  }
+
+  show(loras: readonly Scaled<Source>[]): void {
+    for (const source of this.#scales.keys()) this.#remove(source);
+    for (const lora of loras) this.add(lora);
+  }
+
+  #remove(source: Source): void {
+    this.#scales.get(source)?.closest("li")?.remove();
+    this.#scales.delete(source);
+  }
 }
 
-export function readLoras(): Lora[] {
-  return Array.from(scales, ([file, field]) => ({ file, ...(field.value && { scale: field.valueAsNumber }) }));
-}
-
-export function showLoras(loras: readonly Lora[]): void {
-  for (const file of scales.keys()) remove(file);
-  loras.forEach(addLora);
+function looksOf(source: File | string): string {
+  return typeof source === "string" ? source : `${source.size} ${source.name}`;
 }

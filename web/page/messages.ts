@@ -2,6 +2,7 @@
 
 import { type FailureKind, type Message, SfumatoError } from "sfumato";
 import { create, element } from "./dom.js";
+import { Failure, isAbort } from "./engine.js";
 
 const TITLES: Record<FailureKind | "warning", string> = {
   unsupported: "WebGPU is not available",
@@ -24,11 +25,11 @@ export function log(text: string): void {
   pane.scrollTop = pane.scrollHeight;
 }
 
-function notify(kind: keyof typeof TITLES, text: string): void {
+function notify(kind: keyof typeof TITLES, text: string, title = TITLES[kind]): void {
   log(text);
   notice.hidden = false;
   notice.dataset.kind = kind;
-  element("notice-title", HTMLElement).textContent = TITLES[kind];
+  element("notice-title", HTMLElement).textContent = title;
   element("notice-text", HTMLElement).textContent = text;
 }
 
@@ -42,8 +43,9 @@ export function onMessage({ kind, text }: Message): void {
 }
 
 export function onFailure(error: unknown): void {
-  if (error instanceof DOMException && error.name === "AbortError") return;
+  if (isAbort(error)) return;
   if (error instanceof SfumatoError) notify(error.kind, error.message);
+  else if (error instanceof Failure) notify("input", error.message, error.title);
   else notify("internal", String(error));
   notice.scrollIntoView({ block: "nearest" });
 }

@@ -1,16 +1,20 @@
-import type { Phase, Progress } from "sfumato";
 import { formatBytes } from "../shared/bytes.js";
 import { element } from "./dom.js";
-import { describeSearch } from "./tuner.js";
+import type { Progress } from "./engine.js";
 
-const LABELS: Record<Phase, string> = {
+const LABELS: Record<Progress["phase"], string> = {
+  busy: "The server's queue is full",
+  queue: "Waiting in the queue",
+  silent: "The server is not answering",
   test: "Testing the GPU",
   download: "Downloading the model",
-  compile: "Compiling for your GPU",
+  compile: "Compiling the model",
   load: "Loading the weights",
   probe: "Examining the model",
   text: "Reading the prompt",
+  encode: "Reading the picture",
   sample: "Drawing",
+  upscale: "Enlarging the picture",
   decode: "Decoding the picture",
   check: "Checking the picture",
   tune: "Tuning",
@@ -43,13 +47,13 @@ export class Meter {
       this.#phase.textContent = LABELS[progress.phase];
     }
     const seconds = (performance.now() - this.#first.time) / 1000;
-    const { step = 0, steps, bytes = 0, totalBytes, tuning } = progress;
-    if (step > this.#step && seconds > 0) this.pace = formatPace(step / seconds);
+    const { step = 0, steps, bytes = 0, totalBytes, detail = "" } = progress;
+    const taken = step - (this.#first.step ?? 0);
+    if (step > this.#step && taken > 0 && seconds > 0) this.pace = formatPace(taken / seconds);
     this.#step = step;
 
-    const parts: string[] = [];
+    const parts = [detail];
     if (steps) parts.push(`Step ${Math.min(step + 1, steps)} of ${steps}`, this.pace);
-    if (tuning) parts.push(describeSearch(tuning));
     if (totalBytes) {
       const arrived = bytes - (this.#first.bytes ?? 0);
       parts.push(`${formatBytes(bytes)} of ${formatBytes(totalBytes)}`);

@@ -1,7 +1,7 @@
 import type { Picture } from "sfumato";
+import { encodePng } from "../shared/png.js";
 import type { Core, CoreEvent } from "./core.js";
 import type { Job } from "./job.js";
-import { encodePng } from "./png.js";
 import type { Previewer } from "./preview.js";
 import { forVisitors } from "./wording.js";
 

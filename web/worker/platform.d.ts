@@ -10,12 +10,6 @@ interface AbortController {
   abort(): void;
 }
 
-declare class CompressionStream {
-  constructor(format: "deflate");
-  readonly readable: ReadableStream<Uint8Array>;
-  readonly writable: WritableStream<Uint8Array>;
-}
-
 declare class OffscreenCanvas {
   constructor(width: number, height: number);
   width: number;

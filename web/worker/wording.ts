@@ -1,3 +1,5 @@
+import { asSentence } from "../shared/sentence.js";
+
 /** The core's messages name the command line's flags. Here is what a page has in their place, if anything. */
 const REWORDINGS: readonly (readonly [RegExp, string])[] = [
   [/, or another --device| \(which --vae can replace\)|,? or a diffusers folder/g, ""],
@@ -22,7 +24,5 @@ const REWORDINGS: readonly (readonly [RegExp, string])[] = [
 ];
 
 export function forVisitors(text: string): string {
-  const reworded = REWORDINGS.reduce((result, [from, to]) => result.replace(from, to), text);
-  // A file's name keeps its case.
-  return reworded.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase());
+  return asSentence(REWORDINGS.reduce((result, [from, to]) => result.replace(from, to), text));
 }

@@ -1,5 +1,11 @@
+// TypeScript has no declaration of it.
+declare class CompressionStream {
+  constructor(format: "deflate");
+  readonly readable: ReadableStream<Uint8Array>;
+  readonly writable: WritableStream<Uint8Array>;
+}
+
 const SIGNATURE = Uint8Array.of(0x89, 0x50, 0x4e, 0x47, 0x0d, 0x0a, 0x1a, 0x0a);
-const CHANNELS = 3;
 const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
   let crc = byte;
   for (let bit = 0; bit < 8; ++bit) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
@@ -28,25 +34,26 @@ function textChunk(parameters: string): Uint8Array[] {
   return chunk("iTXt", new TextEncoder().encode(`parameters\0\0\0\0\0${text}`));
 }
 
-/** A canvas could encode it, but some browsers add noise to what is read from one. */
-export async function encodePng(width: number, height: number, rgb: Uint8Array, parameters: string): Promise<Blob> {
+/** From RGB pixels, or grey ones. A canvas could do it, but some browsers add noise to what is read from one. */
+export async function encodePng(width: number, height: number, pixels: Uint8Array, parameters?: string): Promise<Blob> {
+  const [GREY, RGB] = [0, 2];
   const AVERAGE_FILTER = 3;
-  const stride = width * CHANNELS;
+  const channels = pixels.length / (width * height);
+  const stride = width * channels;
   const rows = new Uint8Array((stride + 1) * height);
   for (let y = 0, to = 0; y < height; ++y) {
     rows[to++] = AVERAGE_FILTER;
     for (let x = 0, at = y * stride; x < stride; ++x, ++at) {
-      const left = x < CHANNELS ? 0 : (rgb[at - CHANNELS] as number);
-      const above = y === 0 ? 0 : (rgb[at - stride] as number);
-      rows[to++] = (rgb[at] as number) - ((left + above) >> 1);
+      const left = x < channels ? 0 : (pixels[at - channels] as number);
+      const above = y === 0 ? 0 : (pixels[at - stride] as number);
+      rows[to++] = (pixels[at] as number) - ((left + above) >> 1);
     }
   }
   const deflated = new Blob([rows]).stream().pipeThrough(new CompressionStream("deflate"));
   const parts = [
     SIGNATURE,
-    // Eight bits of red, green and blue.
-    ...chunk("IHDR", bigEndian(width), bigEndian(height), Uint8Array.of(8, 2, 0, 0, 0)),
-    ...textChunk(parameters),
+    ...chunk("IHDR", bigEndian(width), bigEndian(height), Uint8Array.of(8, channels === 1 ? GREY : RGB, 0, 0, 0)),
+    ...(parameters === undefined ? [] : textChunk(parameters)),
     ...chunk("IDAT", new Uint8Array(await new Response(deflated).arrayBuffer())),
     ...chunk("IEND"),
   ];

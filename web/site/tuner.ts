@@ -1,6 +1,6 @@
 import type { Gain, Tuning } from "sfumato";
-import { element } from "./dom.js";
-import { log } from "./messages.js";
+import { element } from "../page/dom.js";
+import { log } from "../page/messages.js";
 
 const MOST_LOGGED_KERNELS = 25;
 
