@@ -12,7 +12,8 @@ PYTEST_SUITES = $(sort $(dir $(wildcard tests/*/*_test.py)))
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
         release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
-        web lint-web release-check-browser release-check-fuzz clean
+        web lint-web release-check-browser release-check-fuzz clean \
+        wheel stub release-check-wheel release-check-diffusers
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -39,6 +40,14 @@ deb: setup-build setup-wasm setup-web setup-package
 	@scripts/setup.sh gpu || true
 	$(MAKE) all
 	cd build && cpack
+
+wheel: setup-build setup-wasm setup-web $(VENV)/installed
+	rm -f build/dist/sfumato-*.whl
+	$(VENV)/bin/pip wheel --no-deps --wheel-dir build/dist .
+
+stub: setup-build $(VENV)/installed configure
+	cmake --build --preset release --target python
+	$(VENV)/bin/python -m nanobind.stubgen -i build/python -m sfumato._native -o python/sfumato/_native.pyi
 
 # ctest hides the output of a program that passes, so what it skipped is shown afterwards.
 define run_tests
@@ -113,7 +122,7 @@ bench: programs setup-python
 	python3 -m bench $(ARGS)
 
 release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
-               release-check-vulkan release-check-webgpu release-check-fuzz
+               release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
@@ -145,6 +154,13 @@ release-check-fuzz: setup-build setup-test setup-sanitize configure
 	cmake --build --preset release --target fuzzers
 	ctest --preset release --parallel $$(nproc) --build-config fuzz --tests-regex fuzz_ --verbose
 
+release-check-wheel: wheel
+	$(VENV)/bin/python tests/python/check_wheel.py build/dist/sfumato-*.whl $(ARGS)
+
+release-check-diffusers: programs setup-python
+	python=$(PEERS_PYTHON) && "$$python" -m pip install --quiet --no-deps --upgrade --target build/beside-diffusers . && \
+	    PYTHONPATH=build/beside-diffusers "$$python" tests/oracle/python_calls.py build/bin/seeded_model
+
 gpu-kit: setup-build setup-kit
 	python3 -m bench.gpu.kit $(ARGS)
 
@@ -156,4 +172,4 @@ release-check-browser: web programs setup-test
 	CI=true tests/web/run.sh build full_size_test.mjs
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel

@@ -82,6 +82,11 @@ std::vector<std::string> nvrtc_candidates(int major) {
   const std::string name = fmt::format("libnvrtc.so.{}", major);
   const std::string in_packages = "nvidia/cu*/lib/" + name;  // `cuda_nvrtc` in CUDA 12, then `cu13`.
   Paths files;
+  // The Python package is a prefix too, and its `cuda` extra lies beside it whether or not the environment is active.
+  const std::optional<fs::path> own = installation_prefix();
+  if (std::error_code ignored; own && fs::exists(*own / "py.typed", ignored)) {
+    add_matches(own->parent_path(), in_packages, files);
+  }
   for (const fs::path& packages : listed_in("PYTHONPATH")) add_matches(packages, in_packages, files);
   for (const fs::path& prefix : prefixes()) {
     for (const std::string& pattern :
