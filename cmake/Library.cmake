@@ -6,10 +6,9 @@ include(GNUInstallDirs)
 set(abi_version 1)
 set(exports ${PROJECT_SOURCE_DIR}/src/library/exports.map)
 
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/empty.c CONTENT "// A CMake library must have a source.\n")
-add_library(sfumato_shared SHARED ${PROJECT_BINARY_DIR}/generated/empty.c)
+add_library(sfumato_shared SHARED $<TARGET_OBJECTS:sfumato_library>)
 add_library(Sfumato::sfumato ALIAS sfumato_shared)
-target_link_libraries(sfumato_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sfumato_library>)
+target_link_libraries(sfumato_shared PRIVATE sfumato_library)
 target_include_directories(sfumato_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # It stays loaded after `dlclose`, since a GPU's driver or a signal handler may still lead into it.
 target_link_options(sfumato_shared PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:-z,nodelete)

@@ -57,6 +57,7 @@ bool Caller::is_cancelled() {
 
 void Caller::finish() {
   pass_on_messages();
+  ask();
   api::Listener{.cancelled = [this] { return cancelled_.load(); }}.check_cancelled();
 }
 

@@ -26,7 +26,7 @@ class Caller {
   void tell(const api::Message& message);
   void show(const api::Image& preview);
   bool is_cancelled();
-  /// Passes on what is still untold, and fails if the answer to that is to cancel.
+  /// Passes on what is still untold, and fails if the caller then asks to cancel.
   void finish();
 
  private:

@@ -222,7 +222,10 @@ TEST_F(Calls, ThrowWhatACallbackThrew) {
   // Were it to enter the library, it would come out as an Error.
   struct Mine {};
   int thrown = 0;
-  const auto thrower = [&](const auto&...) -> bool { throw ++thrown, Mine{}; };
+  const auto thrower = [&](const auto&...) -> bool {
+    ++thrown;
+    throw Mine{};
+  };
   Request request = fox();
   request.strength = 0.5;
   request.preview_interval = 1;

@@ -252,7 +252,7 @@ class InstalledLibrary : public User {
 
 TEST_F(InstalledLibrary, ExportsItsInterfaceAndNothingElse) {
   const std::string exported = shell(SFUMATO_READELF R"( --dyn-syms -W "$LIB/libsfumato.so" |
-            awk '/^ *[0-9]+:/ && $7 != "UND" && $8 !~ /^SFUMATO_/ { print $8 }' | LC_ALL=C sort | tee exported)")
+            awk '/^ *[0-9]+:/ && $5 != "LOCAL" && $7 != "UND" && $8 !~ /^SFUMATO_/ { print $8 }' | LC_ALL=C sort | tee exported)")
                                    .out;
   EXPECT_EQ(exported, shell("cat '" SFUMATO_TEST_DIR "/library/exports.txt'").out);
   EXPECT_EQ(
