@@ -147,6 +147,30 @@ void spell_vae_half(Speller& speller, const std::string& half, const std::string
   }
 }
 
+/// The query's, key's and value's projections of a layer are one, whose tensors' names start with `stacked`.
+void spell_stacked_projections(Speller& speller, const std::string& layer, const std::string& stacked) {
+  for (const auto& [role, form] :
+       {std::pair{'q', Form::FirstThird}, {'k', Form::SecondThird}, {'v', Form::LastThird}}) {
+    for (const char* leaf : {"weight", "bias"}) {
+      speller.naming.rename(format("{}.self_attn.{}_proj.{}", layer, role, leaf), stacked + leaf, form);
+    }
+  }
+}
+
+/// stable-diffusion.cpp gives OpenCLIP's tensors transformers' names, but leaves their contents as they were.
+void spell_renamed_open_clip(Speller& speller) {
+  const bool is_stacked = speller.has_module("text_model.encoder.layers.0.self_attn.in_proj");
+  for (int64_t index = 0; is_stacked && index < kMaxListLength; ++index) {
+    const std::string layer = format("encoder.layers.{}", index);
+    spell_stacked_projections(speller, layer, format("text_model.{}.self_attn.in_proj.", layer));
+  }
+  if (!speller.has_tensor("text_model.text_projection")) return;
+  // Its older versions split the stacks, so there only the prefix tells of a checkpoint's OpenCLIP.
+  const bool was_open_clip = is_stacked || speller.naming.prefix().starts_with("cond_stage_model.");
+  speller.naming.rename("text_projection.weight", "text_model.text_projection",
+                        was_open_clip ? Form::Transposed : Form::Whole);
+}
+
 void spell_open_clip(Speller& speller) {
   speller.rename({{"embeddings.token_embedding", "token_embedding"},
                   {"embeddings.position_embedding.weight", "positional_embedding"},
@@ -161,13 +185,7 @@ void spell_open_clip(Speller& speller) {
                     {"self_attn", "attn"},
                     {"mlp.fc1", "mlp.c_fc"},
                     {"mlp.fc2", "mlp.c_proj"}});
-    for (const auto& [role, form] :
-         {std::pair{'q', Form::FirstThird}, {'k', Form::SecondThird}, {'v', Form::LastThird}}) {
-      for (const char* leaf : {"weight", "bias"}) {
-        speller.naming.rename(format("{}.self_attn.{}_proj.{}", canonical, role, leaf),
-                              format("{}.attn.in_proj_{}", stored, leaf), form);
-      }
-    }
+    spell_stacked_projections(speller, canonical, stored + ".attn.in_proj_");
   }
 }
 
@@ -188,6 +206,7 @@ std::optional<Naming> find_clip(const StoredTensors& tensors, std::initializer_l
           const bool is_bare = speller.has_module(mark) && !speller.has_module("text_model." + mark);
           if (!is_bare) speller.naming.rename(module, "text_model." + module);
         }
+        spell_renamed_open_clip(speller);
       } else {
         continue;
       }
@@ -251,8 +270,13 @@ std::optional<Naming> find_vae(const StoredTensors& tensors) {
 }
 
 std::optional<Naming> find_text_encoder(const StoredTensors& tensors, int index) {
-  return index == 0 ? find_clip(tensors, {"cond_stage_model.", "conditioner.embedders.0.", "text_encoder."})
-                    : find_clip(tensors, {"conditioner.embedders.1.", "text_encoder_2."});
+  // Those after "text_encoder" are stable-diffusion.cpp's.
+  if (index == 0) {
+    return find_clip(
+        tensors, {"cond_stage_model.", "conditioner.embedders.0.", "text_encoder.", "te.", "text_encoders.clip_l."});
+  }
+  return find_clip(tensors, {"conditioner.embedders.1.", "text_encoder_2.", "cond_stage_model.1.", "te.1.",
+                             "text_encoders.clip_g."});
 }
 
 std::optional<Naming> find_bare_text_encoder(const StoredTensors& tensors) { return find_clip(tensors, {""}); }

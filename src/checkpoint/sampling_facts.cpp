@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "checkpoint/embedded.h"
 #include "checkpoint/facts.h"
 #include "checkpoint/model_name.h"
 #include "formats/json.h"
@@ -215,6 +216,9 @@ std::optional<Fact<Preset>> configured_preset(const ModelSpec& spec, Family fami
 
 Fact<Preset> decide_preset(const ModelSpec& spec, Family family, const Sources& sources, const Overrides& overrides) {
   if (overrides.preset) return {*overrides.preset, {Evidence::Flag, "--preset"}};
+  for (const Preset preset : {Preset::None, Preset::Turbo, Preset::Lightning, Preset::Lcm}) {
+    if (metadata(sources, kPresetKey) == name_of(preset)) return {preset, metadata_reason(kPresetKey)};
+  }
   if (spec.unet.guidance_features > 0)
     return {Preset::Lcm, {Evidence::Marker, "the UNet's input for the guidance scale"}};
   if (const auto preset = configured_preset(spec, family, sources)) return *preset;
@@ -257,10 +261,13 @@ Fact<int64_t> decide_native_size(const ModelSpec& spec, Family family, const Sou
 void decide_sampling(ModelSpec& spec, Family family, const Sources& sources, const Overrides& overrides,
                      Verdict& verdict) {
   spec.noise = decide_noise(sources, verdict);
-  if (sources.scheduler.exists()) spec.scheduler = read_scheduler(sources.scheduler, family);
+  const Config& scheduler = sources.scheduler;
+  const bool is_stand_in = scheduler.has(kStandInKey) && scheduler.text(kStandInKey) == scheduler.text("_class_name");
+  if (scheduler.exists() && !is_stand_in) spec.scheduler = read_scheduler(scheduler, family);
   spec.preset = decide_preset(spec, family, sources, overrides);
   if (spec.preset.value == Preset::Lightning || spec.preset.value == Preset::Lcm) {
-    spec.preset_steps = steps_in(base_name(sources.unet_path));
+    spec.preset_steps = steps_in(metadata(sources, kPresetStepsKey) + "step");
+    if (!spec.preset_steps) spec.preset_steps = steps_in(base_name(sources.unet_path));
   }
   spec.prediction = decide_prediction(spec, family, sources, overrides, verdict);
   if (const auto zero_snr = decide_zero_snr(spec.prediction.value, sources, overrides)) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "checkpoint/embedded.h"
 #include "checkpoint/safety_checker.h"
 #include "checkpoint/tiny_vae.h"
 #include "formats/json.h"
@@ -130,7 +131,7 @@ Sources pipeline_sources(const Files& files, const std::string& folder, const Ov
     const char* name = kTextEncoderNames[index];
     sources.text_encoders[index] =
         make_part(weights(name, text_encoder_path(overrides, index)), config(name), find_bare_text_encoder);
-    sources.tokenizers[index] = read_tokenizer(files, join(folder, index == 0 ? "tokenizer" : "tokenizer_2"));
+    sources.tokenizers[index] = read_tokenizer(files, join(folder, kTokenizerNames[index]));
   }
   sources.vae = make_part(weights("vae", overrides.vae), config("vae"), find_any_vae);
   if (!overrides.safety_checker) return sources;
@@ -168,23 +169,45 @@ std::pair<ArchivePtr, Config> read_single(const Files& files, const std::string&
   return {read_archive(files, path), is_component ? config_beside(files, path) : Config()};
 }
 
+/// A sidecar was put there later than the file was written, so it has the say.
+Config embedded_scheduler(const Sources& sources) {
+  return sources.sidecar.has("model.params") ? Config() : embedded_config(*sources.main, "scheduler");
+}
+
+void take_embedded_configs(Sources& sources) {
+  const Archive& archive = *sources.main;
+  if (!sources.unet.config.exists()) sources.unet.config = embedded_config(archive, "unet");
+  sources.vae.config = embedded_config(archive, "vae");
+  for (int index = 0; index < std::ssize(sources.text_encoders); ++index) {
+    sources.text_encoders[index].config = embedded_config(archive, kTextEncoderNames[index]);
+    sources.tokenizers[index] = embedded_config(archive, kTokenizerNames[index]);
+  }
+  // The refiner's encoder is the second by name, and the first in its file.
+  auto& [first, second] = sources.text_encoders;
+  if (!first.config.exists() && !second.found()) first.config = second.config;
+  sources.index = embedded_config(archive, "model_index");
+  sources.scheduler = embedded_scheduler(sources);
+}
+
 Sources single_sources(const Files& files, const std::string& path) {
   const auto [archive, config] = read_single(files, path);
   Sources sources{.path = path, .unet_path = path, .main = archive, .sidecar = read_sidecar(files, path)};
   sources.unet = make_part(archive, {}, find_unet);
   sources.controlnet = make_part(archive, {}, find_controlnet);
   (sources.unet.found() ? sources.unet : sources.controlnet).config = config;
-  sources.vae = make_part(archive, {}, find_vae);
+  sources.vae = make_part(archive, {}, find_any_vae);
   for (int index = 0; index < std::ssize(sources.text_encoders); ++index) {
     sources.text_encoders[index] =
         make_part(archive, {}, [&](const auto& tensors) { return find_text_encoder(tensors, index); });
   }
+  take_embedded_configs(sources);
   return sources;
 }
 
 /// From a file, the component's own folder, or the subfolder `name` of a pipeline's.
 Part find_part(const Files& files, const std::string& path, const char* name, auto find) {
   auto [archive, config] = read_single(files, is_pipeline_folder(files, path) ? join(path, name) : path);
+  if (!config.exists()) config = embedded_config(*archive, name);
   return make_part(std::move(archive), std::move(config), find);
 }
 
@@ -194,7 +217,9 @@ void replace_unet(Sources& sources, const Files& files, const std::string& path)
   sources.unet = find_part(files, path, "unet", find_unet);
   sources.main = sources.unet.archive;
   sources.sidecar = read_sidecar(files, path);
-  if (Config scheduler = read_scheduler(files, path); scheduler.exists()) sources.scheduler = std::move(scheduler);
+  Config scheduler = read_scheduler(files, path);
+  if (!scheduler.exists()) scheduler = embedded_scheduler(sources);
+  if (scheduler.exists()) sources.scheduler = std::move(scheduler);
 }
 
 Part find_text_encoder_source(const Files& files, const std::string& path, int index) {
@@ -203,7 +228,8 @@ Part find_text_encoder_source(const Files& files, const std::string& path, int i
     return naming ? naming : find_bare_text_encoder(tensors);
   });
   const std::string_view name = base_name(path);
-  if (is_file(files, path) && (name.starts_with("model.") || name.starts_with("pytorch_model."))) {
+  if (is_file(files, path) && !part.config.exists() &&
+      (name.starts_with("model.") || name.starts_with("pytorch_model."))) {
     part.config = config_beside(files, path);
   }
   // A whole CLIP's config is about both of its towers.

@@ -16,6 +16,7 @@
 namespace sfumato::checkpoint {
 
 constexpr std::array<const char*, 2> kTextEncoderNames{"text_encoder", "text_encoder_2"};
+constexpr std::array<const char*, 2> kTokenizerNames{"tokenizer", "tokenizer_2"};
 constexpr const char* kSafetyCheckerName = "safety_checker";
 constexpr std::array<const char*, 2> kTextEncoderFlags{"--text-encoder", "--text-encoder-2"};
 

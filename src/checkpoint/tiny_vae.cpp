@@ -89,8 +89,10 @@ std::string doubt_about(const std::string& path, const ModelSpec& model, std::st
 }  // namespace
 
 std::optional<Naming> find_tiny_vae(const formats::StoredTensors& tensors) {
+  for (const char* prefix : {"", "first_stage_model.", "vae."}) {
+    if (tensors.contains(format("{}decoder.layers.2.conv.0.weight", prefix))) return Naming(prefix);
+  }
   Naming naming("");
-  if (tensors.contains("decoder.layers.2.conv.0.weight")) return naming;
   for (const std::string_view decoder : {"", "decoder.", "taesd_decoder."}) {
     if (!tensors.contains(format("{}1.weight", decoder)) || !tensors.contains(format("{}3.conv.0.weight", decoder))) {
       continue;

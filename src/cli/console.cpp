@@ -100,7 +100,7 @@ std::string progress_line(const api::Progress& progress, double seconds, int col
   return bar_line(title_of(progress), progress.fraction, figures_of(progress, seconds), kFiguresColumns, columns);
 }
 
-std::string progress_line(const api::Download& download, double seconds, int columns) {
+std::string progress_line(const api::Download& download, double seconds, int columns, std::string_view title) {
   constexpr int kFiguresColumns = 52;
   std::string figures = fmt::format("{}/{}", format_bytes(download.bytes), format_bytes(download.total));
   if (download.bytes > download.resumed && seconds >= 1) {
@@ -108,7 +108,7 @@ std::string progress_line(const api::Download& download, double seconds, int col
     figures += fmt::format("  {}/s  {} left", format_bytes(static_cast<uint64_t>(rate)),
                            clock_time(static_cast<double>(download.total - download.bytes) / rate));
   }
-  return bar_line("Downloading", fraction_of(download), figures, kFiguresColumns, columns);
+  return bar_line(title, fraction_of(download), figures, kFiguresColumns, columns);
 }
 
 std::string progress_line(const api::Tuned& tuned, int columns) {
@@ -152,7 +152,14 @@ void Console::show(const api::Progress& progress) {
 void Console::show(const api::Download& download) {
   // Configs come and go in an instant.
   constexpr uint64_t kWorthShowing = 64 << 10;
-  if (download.total < kWorthShowing) return;
+  if (download.total >= kWorthShowing) show_bytes(download, "Downloading", "Downloaded");
+}
+
+void Console::show_written(uint64_t bytes, uint64_t total) {
+  show_bytes({.bytes = bytes, .total = total}, "Writing", "Written");
+}
+
+void Console::show_bytes(const api::Download& download, std::string_view doing, std::string_view done) {
   const Clock::time_point now = Clock::now();
   const bool entered = !last_download_ || download.total != last_download_->total;
   if (entered) phase_began_ = now;
@@ -163,9 +170,9 @@ void Console::show(const api::Download& download) {
   drawn_ = now;
 
   if (const std::optional<int> columns = os::terminal_width(os::Stream::Error)) {
-    draw_bar(progress_line(download, std::chrono::duration<double>(now - phase_began_).count(), *columns));
+    draw_bar(progress_line(download, std::chrono::duration<double>(now - phase_began_).count(), *columns, doing));
   } else if (passed_tenth) {
-    say(fmt::format("Downloaded {}%", 10 * tenths(download)));
+    say(fmt::format("{} {}%", done, 10 * tenths(download)));
   }
 }
 

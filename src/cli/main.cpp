@@ -1,3 +1,4 @@
+#include "cli/convert_command.h"
 #include "cli/extra_command.h"
 #include "cli/program.h"
 
@@ -5,6 +6,7 @@ int main(int argc, char** argv) {
   using namespace sfumato::cli;
   const ExtraCommands extras{
       // A row for each, in the order of the help.
+      convert_command(),
   };
   return run_program(argc, argv, Program::Sfumato, sfumato::api::all_facilities(), extras);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "checkpoint/model_name.h"
 #include "models/features.h"
 #include "pipeline/autoencoder.h"
 #include "pipeline/denoising.h"
@@ -12,19 +11,6 @@
 #include "pipeline/safety.h"
 
 namespace sfumato::pipeline {
-namespace {
-
-/// A LoRA can turn a model into one of few steps.
-checkpoint::ModelSpec distilled_by(const std::vector<LoraReport>& loras, checkpoint::ModelSpec spec) {
-  // People also mix in a little of one, and then sample as usual.
-  constexpr double kLeastScale = 0.5;
-  for (const LoraReport& lora : loras) {
-    if (lora.scale >= kLeastScale) checkpoint::take_preset_from_lora(spec, lora.name);
-  }
-  return spec;
-}
-
-}  // namespace
 
 Generation::Generation(Model& model, Request request, Observe observe, Watch watch)
     : model_(model),

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "adapters/match.h"
 #include "adapters/tags.h"
 #include "base/error.h"
+#include "checkpoint/model_name.h"
 #include "formats/json.h"
 
 namespace sfumato::pipeline {
@@ -27,6 +29,15 @@ struct Wish {
   Tag tag;
   std::string path;
   bool in_prompt = false;
+};
+
+/// What LoRAs are opened for.
+struct Subject {
+  const checkpoint::Checkpoint& checkpoint;
+  /// Is told the flag that needs them.
+  std::function<const checkpoint::Files&(std::string_view)> files;
+  /// Those that are open already.
+  const adapters::Mixture& loras;
 };
 
 void warn(std::vector<Message>& messages, std::string text) {
@@ -44,7 +55,7 @@ std::vector<Wish> listed_wishes(const Request& request) {
 }
 
 /// A tag that names a listed LoRA does not add it again: that is how a picture's recorded prompt is repeated.
-void add_tags(const std::vector<Tag>& tags, const Request& request, const Model& model, std::vector<Wish>& wishes,
+void add_tags(const std::vector<Tag>& tags, const Request& request, const Subject& model, std::vector<Wish>& wishes,
               std::vector<Message>& messages) {
   std::optional<adapters::Folder> folder;
   for (const Tag& tag : tags) {
@@ -71,9 +82,9 @@ void add_tags(const std::vector<Tag>& tags, const Request& request, const Model&
   }
 }
 
-std::shared_ptr<const Match> open_match(const std::string& path, const Model& model, const Loras& so_far) {
+std::shared_ptr<const Match> open_match(const std::string& path, const Subject& model, const Loras& so_far) {
   const checkpoint::Files& files = model.files("--lora");
-  for (const adapters::Mixture* mixture : {&so_far.mixture, &std::as_const(*model.loras)}) {
+  for (const adapters::Mixture* mixture : {&so_far.mixture, &model.loras}) {
     for (const Ingredient& open : mixture->ingredients) {
       if (open.match->adapter.path == path && open.match->adapter.is_current(files)) return open.match;
     }
@@ -97,18 +108,7 @@ void tell_of(const LoraReport& report, const Match& match, std::vector<Message>&
                                  : ""));
 }
 
-}  // namespace
-
-std::string LoraReport::tag() const { return Tag{name, scale, text_scale}.text(); }
-
-std::vector<const formats::Archive*> Loras::archives() const {
-  std::vector<const formats::Archive*> all;
-  all.reserve(mixture.ingredients.size());
-  for (const Ingredient& each : mixture.ingredients) all.push_back(each.match->adapter.archive.get());
-  return all;
-}
-
-Loras open_loras(const Request& request, const Model& model, std::vector<Message>& messages) {
+Loras open_for(const Subject& model, const Request& request, std::vector<Message>& messages) {
   adapters::TaggedPrompt prompt =
       request.literal_prompt ? adapters::TaggedPrompt{request.prompt} : adapters::take_tags(request.prompt);
   for (const std::string& warning : prompt.warnings) warn(messages, "--prompt " + warning);
@@ -141,6 +141,35 @@ Loras open_loras(const Request& request, const Model& model, std::vector<Message
     tell_of(loras.reports.back(), *match, messages);
   }
   return loras;
+}
+
+}  // namespace
+
+std::string LoraReport::tag() const { return Tag{name, scale, text_scale}.text(); }
+
+std::vector<const formats::Archive*> Loras::archives() const {
+  std::vector<const formats::Archive*> all;
+  all.reserve(mixture.ingredients.size());
+  for (const Ingredient& each : mixture.ingredients) all.push_back(each.match->adapter.archive.get());
+  return all;
+}
+
+Loras open_loras(const Request& request, const Model& model, std::vector<Message>& messages) {
+  return open_for({model.checkpoint, std::bind_front(&Model::files, &model), *model.loras}, request, messages);
+}
+
+Loras open_loras(const Request& request, const checkpoint::Checkpoint& model, const checkpoint::Files& files,
+                 std::vector<Message>& messages) {
+  return open_for({model, [&](std::string_view) -> const checkpoint::Files& { return files; }, {}}, request, messages);
+}
+
+checkpoint::ModelSpec distilled_by(const std::vector<LoraReport>& loras, checkpoint::ModelSpec spec) {
+  // People also mix in a little of one, and then sample as usual.
+  constexpr double kLeastScale = 0.5;
+  for (const LoraReport& lora : loras) {
+    if (lora.scale >= kLeastScale) checkpoint::take_preset_from_lora(spec, lora.name);
+  }
+  return spec;
 }
 
 }  // namespace sfumato::pipeline

@@ -29,5 +29,11 @@ struct Loras {
 /// Reads only headers, and not even those of a file that the model has open and that has not changed. Adds to
 /// `messages` how well each matched.
 Loras open_loras(const Request& request, const Model& model, std::vector<Message>& messages);
+/// For a checkpoint that is on no device.
+Loras open_loras(const Request& request, const checkpoint::Checkpoint& model, const checkpoint::Files& files,
+                 std::vector<Message>& messages);
+
+/// A LoRA can turn a model into one of few steps.
+checkpoint::ModelSpec distilled_by(const std::vector<LoraReport>& loras, checkpoint::ModelSpec spec);
 
 }  // namespace sfumato::pipeline

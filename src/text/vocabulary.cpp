@@ -50,17 +50,33 @@ std::unordered_map<std::string, int32_t> spellings_of_bytes() {
 
 uint32_t pair_key(int32_t left, int32_t right) { return static_cast<uint32_t>(left) << 16 | right; }
 
+/// Takes the first line off `lines`.
+std::pair<std::string, std::string> take_merge(std::string_view& lines) {
+  const std::string_view line = lines.substr(0, lines.find('\n'));
+  lines.remove_prefix(line.size() + 1);
+  const size_t space = line.find(' ');
+  return {std::string(line.substr(0, space)), std::string(line.substr(space + 1))};
+}
+
 }  // namespace
+
+std::string_view merge_lines() { return {kMerges, sizeof kMerges - 1}; }
+
+std::vector<std::string> token_spellings() {
+  std::vector<std::string> spellings(2 * kBytes);
+  for (const auto& [spelling, token] : spellings_of_bytes()) spellings[token] = spelling;
+  for (std::string_view rest = merge_lines(); !rest.empty();) {
+    const auto [left, right] = take_merge(rest);
+    spellings.push_back(left + right);
+  }
+  spellings.insert(spellings.end(), {"<|startoftext|>", "<|endoftext|>"});
+  return spellings;
+}
 
 Vocabulary::Vocabulary() : merges_(kVocabularySize), lengths_(2 * kBytes, 1) {
   std::unordered_map<std::string, int32_t> tokens = spellings_of_bytes();
-  for (std::string_view rest(kMerges, sizeof kMerges - 1); !rest.empty();) {
-    const size_t space = rest.find(' ');
-    const size_t end = rest.find('\n');
-    const std::string left(rest.substr(0, space));
-    const std::string right(rest.substr(space + 1, end - space - 1));
-    rest.remove_prefix(end + 1);
-
+  for (std::string_view rest = merge_lines(); !rest.empty();) {
+    const auto [left, right] = take_merge(rest);
     const int32_t left_token = tokens.at(left);
     const int32_t right_token = tokens.at(right);
     const auto token = static_cast<int32_t>(lengths_.size());

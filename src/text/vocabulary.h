@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -10,6 +11,11 @@ namespace sfumato::text {
 inline constexpr int32_t kStartToken = 49406;
 inline constexpr int32_t kEndToken = 49407;
 inline constexpr int32_t kVocabularySize = 49408;
+
+/// The merges, a line of "left right" for each, in order of rank.
+std::string_view merge_lines();
+/// Each token as tokenizers' files spell it, in order of id.
+std::vector<std::string> token_spellings();
 
 /// CLIP's byte-pair code. Its ids are the 256 bytes, the 256 bytes at the end of a word, a token for each merge in
 /// order of rank, and the two tokens above.

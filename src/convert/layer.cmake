@@ -1,0 +1,1 @@
+target_link_libraries(sfumato_convert PRIVATE nlohmann_json::nlohmann_json)
