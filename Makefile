@@ -7,7 +7,6 @@ PEERS_PYTHON ?= $$(python3 -m bench.environment)
 # Tracked or new, but not ignored.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
-PYTEST_SUITES = $(sort $(dir $(wildcard tests/*/*_test.py)))
 
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
@@ -105,9 +104,8 @@ lint-format: setup-lint $(VENV)/installed
 
 lint-scripts: setup-lint $(VENV)/installed
 	$(VENV)/bin/ruff check
-	$(VENV)/bin/mypy $(addprefix --exclude ^,tests/conftest.py $(PYTEST_SUITES))
-	for part in python tests/conftest.py $(PYTEST_SUITES); do \
-	    $(VENV)/bin/mypy --config-file python/mypy.ini --cache-dir build/mypy $$part || exit; done
+	$(VENV)/bin/mypy
+	$(VENV)/bin/mypy --config-file python/mypy.ini
 	shellcheck .ci/run $(call files,'*.sh')
 
 lint-web: setup-lint $(BIOME)

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex, cast
 
 from sfumato.errors import InputError
 
@@ -38,7 +38,7 @@ def number(name: str, value: object) -> float | None:
         return None
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise wrong_type(name, value, "a number")
-    if not abs(value) <= sys.float_info.max:
+    if not -sys.float_info.max <= cast(float, value) <= sys.float_info.max:
         raise InputError(f"{name} is out of range. Give a finite number.")
     return float(value)
 
