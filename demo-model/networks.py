@@ -51,8 +51,9 @@ def unet() -> UNet2DConditionModel:
 
 
 def scheduler() -> DPMSolverMultistepScheduler:
+    # Not Karras's levels: at 6 steps or fewer, they leave too few where the model heeds the prompt.
     made = DPMSolverMultistepScheduler(
-        beta_schedule="scaled_linear", beta_start=0.00085, beta_end=0.012, steps_offset=1, use_karras_sigmas=True
+        beta_schedule="scaled_linear", beta_start=0.00085, beta_end=0.012, steps_offset=1
     )
     # As in SD 1.5's config. Without them, a DDIM scheduler made from this one would clip the latents.
     made.register_to_config(clip_sample=False, set_alpha_to_one=False)

@@ -59,6 +59,14 @@ TEST_F(Demo, DrawsWhatThePromptSays) {
   EXPECT_LE(misses.size(), 4) << testing::PrintToString(misses);
 }
 
+TEST_F(Demo, DrawsWhatThePromptSaysInFewSteps) {
+  const std::string prompt = "a red circle on a white background";
+  for (const char* steps : {"4", "6"}) {
+    succeed({"generate", "-m", "demo", "-p", prompt, "--steps", steps, "--seed", "1", "--count", "2", "-o", "out.png"});
+    for (const char* name : {"out-1.png", "out-2.png"}) EXPECT_EQ(look_at(here / name).caption(), prompt) << steps;
+  }
+}
+
 TEST_F(Demo, KnowsItsOtherWordsAndPassesOverTheRest) {
   EXPECT_EQ(draw("a happy yellow star on a black background").caption(), "a yellow star on a black background");
   EXPECT_EQ(draw("a sleepy pink heart on a white background").caption(), "a pink heart on a white background");
