@@ -99,6 +99,11 @@ Identity identify(const Sources& sources, Verdict& verdict) {
     verdict.unsupported(path, foreign->title);
     return {Kind::Model, std::string(foreign->label)};
   }
+  if (sources.index.has("vae_decoder") && !sources.unet.found()) {
+    verdict.refuse("{} is a pipeline for ONNX Runtime, which Sfumato cannot read. Use the model that it was made from.",
+                   sources.path);
+    return {Kind::Model};
+  }
   const std::string pipeline = sources.index.text("_class_name").value_or("StableDiffusion");
   if (!pipeline.starts_with("StableDiffusion") && !pipeline.starts_with("LatentConsistency")) {
     verdict.unsupported(sources.path, "a pipeline of the class " + formats::json_string(pipeline));

@@ -58,7 +58,7 @@ class ConvertCommand final : public ExtraCommand {
               .required = true});
     line.add({"--format", "safetensors|diffusers|gguf|onnx", "Default: as the output's name ends",
               [this](auto&, auto& text) { conversion_.format = api::parse_model_format(text); }});
-    line.add({"--weights", "f32|f16|bf16|q8|q4", "q8 and q4 are for GGUF. Default: as stored; for ONNX, f32",
+    line.add({"--weights", "f32|f16|bf16|q8|q4", "q8 and q4 are for GGUF. Default: as stored; for plain ONNX, f32",
               [&](auto&, auto& text) { api::choose_weights(text, draft.options); }});
     line.add({"--precision", "f32|f16|bf16", "Another name for --weights", [this](auto& flag, auto& text) {
                 precision_ =

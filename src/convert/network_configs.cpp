@@ -71,7 +71,8 @@ void add_embeddings(Json& config, const Checkpoint& model) {
   const UNetSpec& unet = model.spec.unet;
   const int64_t time_width = extent(model, "unet.time_embedding.linear_2.bias");
   if (time_width != 4 * unet.down.front().front().width) config["time_embedding_dim"] = time_width;
-  if (unet.guidance_features > 0) config["time_cond_proj_dim"] = unet.guidance_features;
+  // optimum takes a config that is silent about this for an outdated one.
+  config["time_cond_proj_dim"] = unet.guidance_features > 0 ? Json(unet.guidance_features) : Json();
   if (unet.pooled_width == 0) return;
   config["addition_embed_type"] = "text_time";
   config["addition_time_embed_dim"] = unet.size_features / unet.size_numbers();

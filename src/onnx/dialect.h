@@ -25,8 +25,12 @@ struct Dialect {
   /// The standard's Conv and InstanceNormalization take channels first.
   bool has_channels_last() const { return fuses(); }
   DType attention_type() const { return widens_attention ? DType::F32 : dtype; }
-  /// Whether MultiHeadAttention takes its projections as one tensor. CUDA's does only in f16.
-  bool packs_projections() const { return fuses() && attention_type() == DType::F16; }
+  /// Whether MultiHeadAttention takes its projections as one tensor. CUDA's does only in its kernels for matrix units.
+  bool packs_projections(int64_t head_width) const {
+    return fuses() && attention_type() == DType::F16 && head_width % 8 == 0;
+  }
+  /// Whether GroupNorm takes only groups of an even number of channels.
+  bool needs_even_groups() const { return provider == Provider::Cuda; }
   /// CUDA's GroupNorm takes only an f32 scale and shift, which DirectML's would widen to a whole image.
   DType group_norm_weight_type() const { return provider == Provider::Cuda ? DType::F32 : dtype; }
   bool has_skip_group_norm() const { return provider == Provider::Cuda; }

@@ -68,6 +68,18 @@ Value group_norm(Builder& b, const Value& x, DType dtype, const Value& scale, co
   return b.cast(b.op("Add", {b.op("Mul", {y, scale}), shift}), DType::F32, dtype);
 }
 
+Value repeat_channels(Builder& b, const Value& x, int64_t channels, int64_t copies) {
+  if (copies == 1) return x;
+  Dims sources;
+  for (int64_t channel = 0; channel < channels; ++channel) sources.insert(sources.end(), copies, channel);
+  return b.op("Gather", {x, b.integers(sources)}, {{"axis", -1}});
+}
+
+Value thin_channels(Builder& b, const Value& x, int64_t channels, int64_t copies) {
+  if (copies == 1) return x;
+  return b.op("Slice", {x, b.integers({0}), b.integers({channels * copies}), b.integers({-1}), b.integers({copies})});
+}
+
 Value causal_mask(Builder& b, const Value& tokens) {
   constexpr float kLowestHalf = -65504;
   const Value count = b.extents(tokens, 1);

@@ -16,6 +16,10 @@ Value swish(Builder& builder, const Value& x, DType dtype, float slope);
 Value group_norm(Builder& builder, const Value& x, DType dtype, const Value& scale, const Value& shift, int64_t groups,
                  float epsilon);
 
+/// Has each of the last axis's channels so many times in a row, and undoes that. With one copy they add no op.
+Value repeat_channels(Builder& builder, const Value& x, int64_t channels, int64_t copies);
+Value thin_channels(Builder& builder, const Value& x, int64_t channels, int64_t copies);
+
 /// What to add to the scores of these tokens so that none sees a later one: f32 [tokens, tokens].
 Value causal_mask(Builder& builder, const Value& tokens);
 

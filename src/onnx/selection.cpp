@@ -120,7 +120,8 @@ class Selector {
     const NodeId q = operand(id, 0);
     const NodeId k = operand(id, 1);
     const NodeId v = operand(id, 2);
-    if (!dialect_.packs_projections() || graph_[id].attributes.causal || !is_private(k, Op::Linear)) return step;
+    const bool may_pack = dialect_.packs_projections(group_width(graph_[id])) && !graph_[id].attributes.causal;
+    if (!may_pack || !is_private(k, Op::Linear)) return step;
     const NodeId source = operand(k, 0);
     const auto projects_source = [&](NodeId x) { return is_private(x, Op::Linear) && operand(x, 0) == source; };
     if (!projects_source(v)) return step;

@@ -34,6 +34,9 @@ struct Step {
   std::optional<graph::NodeId> sum;
 };
 
+/// The channels in each of a GroupNorm's groups, or of an Attention's heads.
+inline int64_t group_width(const graph::Node& node) { return node.shape.channels / node.attributes.groups; }
+
 /// Covers what the outputs need with the largest patterns that the dialect has ops for. Each step comes after those
 /// that give its operands. The graph must be as a model built it, before any pass.
 std::vector<Step> select_steps(const graph::Graph& graph, const Dialect& dialect);

@@ -189,12 +189,16 @@ Value Translator::group_norm(const Step& step) {
   const bool has_skip = step.operands.size() == 2;
   if (has_skip) inputs.push_back(values_.get(step.operands[1], Layout::Image));
   if (!step.weights.empty()) inputs.push_back(values_.vector(step.weights, dialect_.dtype));
-  Value result = builder_.fused_op(has_skip ? "SkipGroupNorm" : "GroupNorm", inputs,
-                                   {{"groups", node.attributes.groups},
-                                    {"epsilon", node.attributes.epsilon},
-                                    {"activation", step.result == step.anchor ? 0 : 1}});
-  if (step.sum) values_.define(*step.sum, Layout::Image, builder_.also(1));
-  return result;
+  // With each channel there twice, a group is even and has the same statistics.
+  const int64_t copies = dialect_.needs_even_groups() && group_width(node) % 2 == 1 ? 2 : 1;
+  for (Value& input : inputs) input = repeat_channels(builder_, input, node.shape.channels, copies);
+  const auto thinned = [&](const Value& y) { return thin_channels(builder_, y, node.shape.channels, copies); };
+  const Value result = builder_.fused_op(has_skip ? "SkipGroupNorm" : "GroupNorm", inputs,
+                                         {{"groups", node.attributes.groups},
+                                          {"epsilon", node.attributes.epsilon},
+                                          {"activation", step.result == step.anchor ? 0 : 1}});
+  if (step.sum) values_.define(*step.sum, Layout::Image, thinned(builder_.also(1)));
+  return thinned(result);
 }
 
 Value Translator::attention(const Step& step) {
@@ -207,7 +211,7 @@ Value Translator::attention(const Step& step) {
   if (node.attributes.causal) mask = causal_mask_for(inputs[0], heads);
 
   if (!dialect_.fuses()) {
-    const Attention of{inputs[0], inputs[1], inputs[2], dtype, heads, node.shape.channels / heads};
+    const Attention of{inputs[0], inputs[1], inputs[2], dtype, heads, group_width(node)};
     const bool attends_to_image = graph_.operand(step.anchor, 1).shape.height > 1;
     return attends_to_image && !mask ? attention_in_pieces(builder_, of) : onnx::attention(builder_, of, mask);
   }
@@ -223,7 +227,7 @@ Value Translator::attention(const Step& step) {
 Value Translator::packed_attention(const Step& step) {
   const graph::Node& node = graph_[step.anchor];
   const int64_t heads = node.attributes.groups;
-  const int64_t head_width = node.shape.channels / heads;
+  const int64_t head_width = group_width(node);
   std::vector<Value> inputs = values_.get(step.operands, Layout::Tokens);
   const Value packed = builder_.op("MatMul", {inputs.back(), values_.matrix(step.weights, head_width)});
   inputs.back() = builder_.reshape(packed, {0, 0, heads, std::ssize(step.weights), head_width});
