@@ -1,0 +1,13 @@
+find_package(PkgConfig REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+pkg_check_modules(SFUMATO_HTTP REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.74)
+target_link_libraries(sfumato_server PRIVATE PkgConfig::SFUMATO_HTTP OpenSSL::Crypto nlohmann_json::nlohmann_json)
+
+block()
+  set(source ${CMAKE_CURRENT_LIST_DIR}/openapi.json)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} document)
+  string(CONFIGURE "${document}" document @ONLY)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/server/openapi.inc CONTENT [[R"openapi(@document@)openapi"]] @ONLY)
+  target_include_directories(sfumato_server PRIVATE ${PROJECT_BINARY_DIR}/generated/server)
+endblock()
