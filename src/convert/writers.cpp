@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -87,7 +88,10 @@ std::vector<TensorToWrite> plan(const Job& job, const std::vector<Entry>& entrie
     tensors.push_back({entry.name, info, [&job, entry, info](const auto& sink) { produce(job, entry, info, sink); }});
   }
   // Readers that map a safetensors file need each tensor aligned, and the format has no padding.
-  if (!dialect) std::ranges::stable_sort(tensors, {}, [](const auto& tensor) { return -size_of(tensor.info.dtype); });
+  const auto widest_first = [](const TensorToWrite& tensor) {
+    return std::pair(-size_of(tensor.info.dtype), std::string_view(tensor.name));
+  };
+  if (!dialect) std::ranges::sort(tensors, {}, widest_first);
   return tensors;
 }
 
@@ -102,9 +106,10 @@ void write_safetensors_file(const Job& job, const std::filesystem::path& path, M
 
 void write_gguf_file(const Job& job, GgufDialect dialect, const std::filesystem::path& path, Meter& meter) {
   const bool is_bare = dialect == GgufDialect::ComfyUi;
+  // stable-diffusion.cpp takes a UNet without a middle block for tiny-sd, and expects gaps in no other.
+  const Numbering numbering = job.model.spec.unet.middle.empty() ? Numbering::AsInParent : Numbering::Dense;
   const auto tensors =
-      plan(job, is_bare ? bare_unet_entries(job.model) : checkpoint_entries(job.model, Numbering::AsInParent), dialect,
-           meter);
+      plan(job, is_bare ? bare_unet_entries(job.model) : checkpoint_entries(job.model, numbering), dialect, meter);
   formats::Metadata metadata = (is_bare ? unet_metadata : checkpoint_metadata)(job.model, job.metadata);
   // ComfyUI-GGUF knows these two, and counts SD 2 as the first.
   metadata["general.architecture"] = job.model.spec.unet.pooled_width > 0 ? "sdxl" : "sd1";
