@@ -8,7 +8,7 @@ namespace sfumato::fuzz {
 namespace {
 
 const std::pair<std::string, const Target*> kTargets[] = {
-    {"safetensors", &safetensors}, {"pickle", &pickle},   {"prompt", &prompt},
+    {"safetensors", &safetensors}, {"pickle", &pickle},   {"gguf", &gguf},         {"prompt", &prompt},
     {"parameters", &parameters},   {"records", &records}, {"manifest", &manifest},
 };
 

@@ -18,6 +18,7 @@ struct Target {
 // Named as their fuzzers and their folders of findings are.
 extern const Target safetensors;
 extern const Target pickle;
+extern const Target gguf;
 extern const Target prompt;
 extern const Target parameters;
 extern const Target records;

@@ -41,6 +41,7 @@ endfunction()
 
 add_fuzzer(safetensors tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
 add_fuzzer(pickle tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
+add_fuzzer(gguf tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
 add_fuzzer(prompt tests/fuzz/prompt.cpp src/text/prompt.cpp src/text/editing.cpp src/text/emphasis.cpp
            src/text/syntax.cpp src/adapters/tags.cpp src/unicode/database.cpp)
 add_fuzzer(parameters tests/fuzz/parameters.cpp src/pipeline/record_reading.cpp src/pipeline/names.cpp
