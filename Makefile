@@ -11,7 +11,7 @@ CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
 .PHONY: all configure programs demo deb test sanitize wasm format lint lint-format lint-scripts lint-tidy bench \
         release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
         release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
-        web lint-web release-check-browser release-check-fuzz clean \
+        web lint-web release-check-load release-check-browser release-check-fuzz clean \
         wheel stub release-check-wheel release-check-diffusers
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
@@ -120,7 +120,7 @@ bench: programs setup-python
 	python3 -m bench $(ARGS)
 
 release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
-               release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers
+               release-check-load release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
@@ -151,6 +151,10 @@ release-check-spills: setup-build configure
 release-check-fuzz: setup-build setup-test setup-sanitize configure
 	cmake --build --preset release --target fuzzers
 	ctest --preset release --parallel $$(nproc) --build-config fuzz --tests-regex fuzz_ --verbose
+
+release-check-load: setup-build $(VENV)/installed configure
+	cmake --build --preset release --target python
+	$(VENV)/bin/python tests/server/check_load.py $(ARGS)
 
 release-check-wheel: wheel
 	$(VENV)/bin/python tests/python/check_wheel.py build/dist/sfumato-*.whl $(ARGS)

@@ -12,13 +12,18 @@
 namespace sfumato::server {
 namespace {
 
-// A tree takes many times the memory of its text, and copying one takes stack for each level.
+// A tree takes many times the memory of its text, copying one takes stack for each level, and each key is compared
+// with all before it.
 constexpr int kMostLevels = 32;
-constexpr int kMostTokens = 20'000;
+constexpr int kMostTokens = 10'000;
+constexpr size_t kLongestKey = 256;
 
 Json parse_object(const std::string& text) {
   int tokens = 0;
-  const auto count = [&](int level, Json::parse_event_t, Json&) {
+  const auto count = [&](int level, Json::parse_event_t event, Json& token) {
+    if (event == Json::parse_event_t::key && token.get_ref<const std::string&>().size() > kLongestKey) {
+      refuse(Status::BadRequest, "the body has a key of more than {} bytes. Send only the settings.", kLongestKey);
+    }
     if (level <= kMostLevels && ++tokens <= kMostTokens) return true;
     refuse(Status::BadRequest, "the body has more than {} levels or {} keys and values. Send only the settings.",
            kMostLevels, kMostTokens);
