@@ -12,7 +12,7 @@ CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
         release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
         release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
         web lint-web release-check-load release-check-browser release-check-fuzz clean \
-        wheel stub release-check-wheel release-check-diffusers
+        wheel stub release-check-wheel release-check-diffusers release-check-batch
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -120,7 +120,8 @@ bench: programs setup-python
 	python3 -m bench $(ARGS)
 
 release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
-               release-check-load release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers
+               release-check-load release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers \
+               release-check-batch
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)
@@ -162,6 +163,16 @@ release-check-wheel: wheel
 release-check-diffusers: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" -m pip install --quiet --no-deps --upgrade --target build/beside-diffusers . && \
 	    PYTHONPATH=build/beside-diffusers "$$python" tests/oracle/python_calls.py build/bin/seeded_model
+
+# With the Python of build/venv, for which the package is built.
+build/ray/installed: tests/batch/requirements.txt | $(VENV)/installed
+	$(VENV)/bin/python -m venv build/ray
+	build/ray/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+release-check-batch: setup-build setup-cluster build/ray/installed configure
+	cmake --build --preset release --target python
+	build/ray/bin/python tests/batch/check_ray.py build
 
 gpu-kit: setup-build setup-kit
 	python3 -m bench.gpu.kit $(ARGS)

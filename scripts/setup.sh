@@ -16,6 +16,7 @@ declare -A packages_for=(
   [web]="esbuild"
   [sanitize]="libclang-rt-19-dev"
   [python]="python3 python3-dev python3-venv"
+  [cluster]="iproute2 mount util-linux"
   [kit]="binutils git python3-pip"
 )
 

@@ -6,6 +6,13 @@ import re
 class Error(Exception):
     """The base of all that Sfumato raises. The message has the cause and the fix."""
 
+    _said_by_library: str | None = None
+
+    @property
+    def in_flag_terms(self) -> str:
+        """The message as the command line words it."""
+        return self._said_by_library or str(self)
+
 
 class InputError(Error, ValueError):
     """An argument or a file that you gave is at fault."""
@@ -70,4 +77,6 @@ def from_status(status: int, message: str) -> Error:
 
 
 def from_library(status: int, message: str) -> Error:
-    return from_status(status, in_python_terms(message))
+    error = from_status(status, in_python_terms(message))
+    error._said_by_library = message
+    return error

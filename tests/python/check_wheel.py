@@ -82,6 +82,12 @@ def check_building(user: User, has_web: bool) -> None:
         check((user.home / "site/index.html").exists(), "it builds a web site")
 
 
+def check_batch(user: User) -> None:
+    (user.home / "prompts.csv").write_text("prompt,name\na star,star\n")
+    user.run("python", "-m", "sfumato.batch", "prompts.csv", "--out", "batch", "--steps", "2", "--no-ray")
+    check((user.home / "batch/star.png").exists(), "it draws a table of prompts")
+
+
 def check_nvrtc(user: User) -> None:
     said = user.run(
         "sfumato", "build", "-m", "demo", "--target", "cuda:sm_86", "-o", "cuda", "--json", LD_DEBUG="files"
@@ -118,6 +124,7 @@ def main() -> None:
             check(all((user.package / name).exists() for name in ("py.typed", "_native.pyi")), "it is typed")
             check_libraries(user)
             check_building(user, not arguments.no_web)
+            check_batch(user)
         if "cuda" in arguments.only:
             user.install(f"{wheel}[cuda]")
             check_nvrtc(user)
