@@ -1,6 +1,7 @@
 #include "image/png.h"
 
 #include <png.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -31,6 +32,8 @@ class Writer {
     png_set_IHDR(png_, info_, image.width, image.height, 8,
                  image.channels == kRgba ? PNG_COLOR_TYPE_RGBA : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    // Once filtered, a drawn picture has runs but few other repeats, and searching for those takes most of the time.
+    png_set_compression_strategy(png_, Z_RLE);
     if (!saving.parameters.empty()) set_parameters(saving.parameters);
     if (!saving.colour_profile.empty()) {
       // A profile that libpng objects to is left out.
