@@ -148,7 +148,8 @@ std::vector<std::string> Catalogue::embeddings() const {
 }
 
 Entry Catalogue::find_model(std::string_view name) const {
-  return given_ && name == given_->title ? *given_ : pick(models(), name, "model", "--models-dir");
+  if (given_ && (name == given_->title || name == asked_.model)) return *given_;
+  return pick(models(), name, "model", "--models-dir");
 }
 
 Entry Catalogue::find_vae(std::string_view name) const { return pick(vaes(), name, "VAE", "--vae-dir"); }

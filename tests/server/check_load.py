@@ -97,9 +97,9 @@ class Load:
             connection = self.server.connect()
             connection.request("POST", TXT2IMG, b'{"prompt": ', {"Content-Length": "1000"})
         else:
-            job = ENDLESS | {"width": 32, "height": 32, "force_task_id": str(number)}
+            job = ENDLESS | {"width": 128, "height": 128}
             connection = self.server.send(TXT2IMG, job)
-            time.sleep([0, 0.05, 1][number % 4 - 1])
+            time.sleep([0, 0.05, 0.5][number % 4 - 1])
         connection.close()
 
     def take(self, step):

@@ -86,6 +86,7 @@ def test_files_that_are_added_or_replaced_count(program, shelves, tmp_path):
             shutil.copy(shelves / "outside.safetensors", tmp_path / f"{name}.safetensors")
         (tmp_path / "new.safetensors").replace(tmp_path / "one.safetensors")
         assert [model["model_name"] for model in server.get("/sdapi/v1/sd-models")] == ["one", "two"]
+        assert server.get("/sfumato/v1/model", name=str(tmp_path / "one.safetensors"))["title"] == "one.safetensors"
         assert old != pixels(server.draw()) == pixels(server.draw(**named("two")))
 
 

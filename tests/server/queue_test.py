@@ -93,7 +93,7 @@ def test_sigterm_drains(program):
         server.get("/health", 503)
         server.post(TXT2IMG, QUICK, 503)
         step = server.progress("running")["state"]["sampling_step"]
-        until(lambda: server.progress("running")["state"]["sampling_step"] > step)
+        until(lambda: server.progress("running")["state"]["sampling_step"] != step)
 
         server.interrupt("running")
         assert running.result().status_code == 499

@@ -21,8 +21,8 @@ TXT2IMG, IMG2IMG = "/sdapi/v1/txt2img", "/sdapi/v1/img2img"
 # The same, as a body and as flags.
 QUICK = {"prompt": "a red heart", "width": 32, "height": 32, "steps": 2, "seed": 5}
 QUICK_FLAGS = ["-p", "a red heart", "-W", 32, "-H", 32, "--steps", 2, "--seed", 5]
-# It would take many minutes.
-ENDLESS = {"prompt": "a star", "width": 256, "height": 256, "steps": 150, "n_iter": 16}
+# On one thread it finishes no picture for over a minute.
+ENDLESS = {"prompt": "a star", "width": 256, "height": 256, "steps": 150, "batch_size": 16}
 
 
 class Server:
