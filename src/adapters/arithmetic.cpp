@@ -68,8 +68,7 @@ std::vector<float> fold_core(const Matrix& matrix, std::span<const float> down) 
   return folded;
 }
 
-DeltaPtr load_matrix(const Matrix& matrix, float scale, int64_t max_rank = kMaxRank) {
-  if (matrix.whole != nullptr) return std::make_unique<Whole>(*matrix.whole, scale);
+LowRankFactors factors_of(const Matrix& matrix, float scale, int64_t max_rank) {
   std::vector<float> down = values_of(*matrix.down);
   if (matrix.core != nullptr) down = fold_core(matrix, down);
   const std::vector<float> stored_up = values_of(*matrix.up);
@@ -83,7 +82,14 @@ DeltaPtr load_matrix(const Matrix& matrix, float scale, int64_t max_rank = kMaxR
       up[row * rank + k] = scale * stored_up[matrix.up_is_transposed ? k * rows + row : row * stored_rank + k];
     }
   }
-  return std::make_unique<LowRank>(std::move(up), std::span(down).first(rank * matrix.columns()), rank);
+  down.resize(rank * matrix.columns());
+  return {rank, std::move(up), std::move(down)};
+}
+
+DeltaPtr load_matrix(const Matrix& matrix, float scale, int64_t max_rank = kMaxRank) {
+  if (matrix.whole != nullptr) return std::make_unique<Whole>(*matrix.whole, scale);
+  LowRankFactors factors = factors_of(matrix, scale, max_rank);
+  return std::make_unique<LowRank>(std::move(factors.up), factors.down, factors.rank);
 }
 
 class Hadamard final : public Delta {
@@ -243,6 +249,15 @@ void read_values(const Tensor& tensor, int64_t first, std::span<float> out) {
   fail(Fault::Input,
        "{}: tensor {} holds NaN or infinity, so its training diverged or it is damaged. Use another LoRA.",
        stored.file->name(), formats::json_string(name));
+}
+
+int64_t rank_as_product(const Update& update, const Strength& strength) {
+  if (update.form != Update::Form::Plain || update.first.whole != nullptr || update.magnitudes != nullptr) return 0;
+  return std::min(element_count(update.first.up->second.info.dims) / update.rows(), strength.max_rank);
+}
+
+LowRankFactors load_factors(const Update& update, const Strength& strength) {
+  return factors_of(update.first, static_cast<float>(strength.scale * update.scale), strength.max_rank);
 }
 
 std::unique_ptr<const Delta> load_delta(const Update& update, const Strength& strength, const TensorSource& model,

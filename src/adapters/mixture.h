@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,8 +26,15 @@ struct Mixture final : Deltas {
 
   uint64_t revision(std::string_view tensor) const override;
   std::unique_ptr<const Delta> load(std::string_view tensor) const override;
+  std::map<std::string, Dims> factors() const override;
+
+  /// Gives a branch, in place of a delta, to each tensor that it changes and that keeps its stored blocks under these
+  /// `--weights`. Fails, naming the method, if a change to one is not a low-rank product.
+  void make_branches(std::optional<DType> weights);
 
   std::vector<Ingredient> ingredients;
+  /// The rank of each such tensor's.
+  std::map<std::string, int64_t, std::less<>> branches;
 };
 
 /// A model's tensors with their deltas added, for readers that do not run recipes. Those that change are f32. Each read

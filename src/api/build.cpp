@@ -79,7 +79,13 @@ target::Target target_to_build(const DeviceOptions& options, Workers& workers, c
        options.target, fmt::join(target_names(), ", "));
 }
 
-DType weights_to_hold(const checkpoint::Checkpoint& model, Precision precision, const Listener& listener) {
+std::optional<DType> weights_to_hold(const Options& found, const checkpoint::Checkpoint& model, Precision precision,
+                                     const Listener& listener) {
+  if (found.weights) return found.weights;
+  if (package::has_quantised_weights(model)) {
+    const std::optional<package::Package> source = package_at(found.model);
+    return source ? source->manifest().weights : std::nullopt;
+  }
   if (precision == Precision::Half) return DType::F16;
   if (const std::optional<DType> stored = package::sole_weight_type(model)) return *stored;
   listener.tell(Message::Kind::Note,
@@ -188,7 +194,7 @@ std::vector<fs::path> page_for(const target::Target& target, bool has_more_model
 /// Writes a model's kernels and weights, and adds them to its manifest.
 void write_contents(const checkpoint::Checkpoint& model, Manifest& manifest, const Writer& writer,
                     const std::function<std::vector<kernel::Binary>(std::span<const kernel::Kernel>)>& compile_all,
-                    const Dump& dump, const Listener& listener) {
+                    Workers& workers, const Dump& dump, const Listener& listener) {
   if (listener.progress) listener.progress({});
   const std::vector<kernel::Kernel> kernels = kernels_for(model, manifest, dump);
   const std::vector<kernel::Binary> binaries = compile_all(kernels);
@@ -197,7 +203,7 @@ void write_contents(const checkpoint::Checkpoint& model, Manifest& manifest, con
   manifest.kernel_file =
       writer.write("kernels.safetensors", [&](const auto& sink) { package::write_kernels(kernels, binaries, sink); });
   manifest.weight_files = {writer.write(
-      "weights.safetensors", [&](const auto& sink) { package::write_weights(model, manifest.weights, sink); },
+      "weights.safetensors", [&](const auto& sink) { package::write_weights(model, manifest, workers, sink); },
       manifest.target.architecture == target::Architecture::WebGpu ? kShardBytes : 0)};
 }
 
@@ -242,7 +248,8 @@ Built build_package(const Options& options, const fs::path& folder, const Listen
     const Options found = facilities.locate(named, listener);
     each.model = models.emplace_back(open_model(found, workers)).spec;
     each.model_name = model_name(named.model, found.model);
-    each.weights = options.weights ? *options.weights : weights_to_hold(models.back(), each.precision, listener);
+    each.weights = weights_to_hold(found, models.back(), each.precision, listener);
+    each.version = package::format_for(each.weights);
   }
 
   const Writer root(staging.contents(), listener);
@@ -256,7 +263,7 @@ Built build_package(const Options& options, const fs::path& folder, const Listen
   const auto compile_all = [&](auto kernels) { return compile(kernels, *toolchain, workers, listener); };
   for (size_t index = 0; index < models.size(); ++index) {
     const Writer writer(staging.contents() / subfolder_for(index), listener);
-    write_contents(models[index], manifests[index], writer, compile_all, dump, listener);
+    write_contents(models[index], manifests[index], writer, compile_all, workers, dump, listener);
     writer.write_text(package::kManifestName, package::write_manifest(manifests[index]));
   }
   if (!page.empty()) root.write_text(kSiteManifestName, site_manifest(staging.contents(), manifests, listener));

@@ -45,8 +45,8 @@ void choose_precision(std::string_view text, Options& options) {
 }
 
 void choose_weights(std::string_view text, Options& options) {
-  constexpr std::array kTypes = {DType::F32, DType::F16, DType::BF16};
-  options.weights = kTypes[parse_choice("--weights", text, {"f32", "f16", "bf16"})];
+  constexpr std::array kTypes = {DType::F32, DType::F16, DType::BF16, DType::Q8, DType::Q4};
+  options.weights = kTypes[parse_choice("--weights", text, {"f32", "f16", "bf16", "q8", "q4"})];
 }
 
 void name_device(const std::optional<std::string>& text, Options& options) {

@@ -36,7 +36,7 @@ void check_flags_suit(const package::Package& package, const Options& options) {
   if (options.precision) {
     check_agrees(package, "--precision", flag_value(*options.precision), flag_value(manifest.precision));
   }
-  if (options.weights) check_agrees(package, "--weights", name_of(*options.weights), name_of(manifest.weights));
+  if (options.weights) check_agrees(package, "--weights", name_of(*options.weights), manifest.weights_name());
 }
 
 bool names_target(const DeviceOptions& device) { return !device.target.empty() && device.target != "cpu"; }

@@ -40,7 +40,7 @@ void adopt_settings(const Original& original, Options& options, Request& request
   for (const Precision precision : {Precision::Single, Precision::BrainFloat, Precision::Integer}) {
     if (provenance.precision == flag_value(precision)) options.precision = precision;
   }
-  for (const DType type : {DType::F32, DType::F16, DType::BF16}) {
+  for (const DType type : {DType::F32, DType::F16, DType::BF16, DType::Q8, DType::Q4}) {
     if (provenance.weights == name_of(type)) options.weights = type;
   }
 }

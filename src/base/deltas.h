@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
-#include <vector>
+
+#include "base/shape.h"
 
 namespace sfumato {
 
@@ -18,13 +21,6 @@ class Delta {
   virtual void add_to(int64_t first, std::span<float> values) const = 0;
 };
 
-/// A change that is `up` times `down`. Both are row-major: `up` has `rank` columns, and `down` has `rank` rows.
-struct LowRankFactors {
-  int64_t rank = 0;
-  std::vector<float> up;
-  std::vector<float> down;
-};
-
 /// Changes to the tensors of a TensorSource, which itself stays as it is.
 class Deltas {
  public:
@@ -34,8 +30,9 @@ class Deltas {
   virtual uint64_t revision(std::string_view tensor) const = 0;
   /// Reads what the delta is made from into memory. Calls may come from several threads at once.
   virtual std::unique_ptr<const Delta> load(std::string_view tensor) const = 0;
-  /// The same as a product, for a tensor that it cannot be merged into. The rank is zero if it is not one.
-  virtual LowRankFactors load_factors(std::string_view /*tensor*/) const { return {}; }
+  /// A change that cannot be merged into its tensor goes to two factors instead (see base/weight_recipe.h). No source
+  /// has those, so their deltas are added to zeros. These are their names and shapes.
+  virtual std::map<std::string, Dims> factors() const { return {}; }
 };
 
 }  // namespace sfumato

@@ -81,6 +81,21 @@ DType quantised_type(DType asked, std::string_view tensor, int64_t rows, int64_t
   return is_sensitive ? DType::Q8 : asked;
 }
 
+DType stored_type(const TensorInfo& info) {
+  if (!info.blocks) return info.dtype;
+  if (info.dims.size() < 2 || info.dims[0] == 1 || element_count(info.dims) / info.dims[0] % kBlockSize != 0) {
+    return DType::F16;
+  }
+  return info.blocks == BlockType::Q8_0 ? DType::Q8 : info.blocks == BlockType::Q4_0 ? DType::Q4 : DType::F16;
+}
+
+bool keeps_its_blocks(const TensorInfo& info, std::string_view tensor, std::optional<DType> asked) {
+  const DType stored = stored_type(info);
+  if (!is_quantised(stored) || !asked) return is_quantised(stored);
+  return is_quantised(*asked) &&
+         quantised_type(*asked, tensor, info.dims[0], element_count(info.dims) / info.dims[0]) == stored;
+}
+
 bool quantise(DType dtype, std::span<const float> values, const Codes& out) {
   check_blocks(values.size(), out.scales.size());
   for (size_t block = 0; block < out.scales.size(); ++block) {

@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "base/dtype.h"
+#include "base/tensor_source.h"
 
 /// Q8 and Q4. Each *block* of 32 numbers, in the order of the file, shares an f16 *scale*, and each number is that
 /// times a signed *code* of 8 or 4 bits. They are GGUF's Q8_0 and Q4_0, and are rounded as ggml rounds those.
@@ -22,6 +24,12 @@ constexpr int64_t quantised_bytes(DType dtype, int64_t numbers) {
 /// The type that a matrix, filter or table gets when Q8 or Q4 is `asked` for: sensitive ones are kept wider, as
 /// docs/quantisation.md states. `tensor` is its canonical name, and a vector is one row.
 DType quantised_type(DType asked, std::string_view tensor, int64_t rows, int64_t columns);
+
+/// Q8 or Q4 for a tensor whose rows are stored as whole blocks of those. Other blocks count as F16, which is far finer
+/// than they are.
+DType stored_type(const TensorInfo& info);
+/// Whether a device is given the tensor's own blocks, under these `--weights`.
+bool keeps_its_blocks(const TensorInfo& info, std::string_view tensor, std::optional<DType> asked);
 
 /// Whole blocks, taken apart: a code for each number, and a scale's bits for each block.
 struct Codes {

@@ -11,6 +11,19 @@
 
 namespace sfumato {
 
+/// LoRAs that were merged into a tensor that is stored quantised would be rounded away. So a *branch* beside its
+/// product adds them, as a product with Down, which has the rank for its rows, and then with Up, which has it for its
+/// columns.
+enum class Factor : uint8_t { None, Down, Up };
+
+/// Zeros make a branch's rank up to a multiple of this. Kernels know no more of it.
+inline constexpr int64_t kRankStep = 32;
+
+/// A factor that its source lacks is all zeros.
+inline std::string factor_name(const std::string& tensor, Factor factor) {
+  return tensor + (factor == Factor::Down ? ".down" : ".up");
+}
+
 /// How a weight gets from the file to the device: add deltas, stack, convert or quantise, pack. Equal recipes share
 /// one copy.
 struct WeightRecipe {
@@ -21,20 +34,6 @@ struct WeightRecipe {
     int64_t all_columns = 0;
 
     auto operator<=>(const Cut&) const = default;
-  };
-
-  /// For one of the two factors of what LoRAs add to `tensors`, in place of those themselves. Their ranks lie side by
-  /// side, and zeros make the sum up to a multiple of `kRankStep`.
-  struct Branch {
-    /// Down has the rank for its rows, and Up for its columns.
-    enum class Factor : uint8_t { Down, Up };
-    static constexpr int64_t kRankStep = 32;
-
-    Factor factor = Factor::Down;
-    /// One for each tensor.
-    std::vector<int64_t> ranks;
-
-    auto operator<=>(const Branch&) const = default;
   };
 
   /// Tensors whose rows are stacked, in this order, into a matrix of `rows` by `columns`.
@@ -49,14 +48,13 @@ struct WeightRecipe {
   /// If not zero, each row is a filter stored as [inputs][taps], and is held as [taps][inputs].
   int64_t taps = 0;
   std::optional<Cut> cut;
-  std::optional<Branch> branch;
+  Factor factor = Factor::None;
 
   int64_t padded_rows() const { return panel == 0 ? rows : round_up(rows, panel); }
   /// Of a whole number of panels. If it is quantised, each panel, or else each row, has its codes in the order above,
   /// then its scales as [block][panel], and fills whole 32-bit words.
   uint64_t bytes_of_rows(int64_t count) const;
   uint64_t bytes() const { return bytes_of_rows(padded_rows()); }
-  bool is_factor(Branch::Factor factor) const { return branch && branch->factor == factor; }
   auto operator<=>(const WeightRecipe&) const = default;
 };
 

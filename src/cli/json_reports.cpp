@@ -149,7 +149,7 @@ Json json_of(const package::Manifest& manifest) {
           {"model_name", manifest.model_name},
           {"target", manifest.target.name},
           {"precision", api::flag_value(manifest.precision)},
-          {"weights", name_of(manifest.weights)},
+          {"weights", manifest.weights_name()},
           {"runner", manifest.has_runner()}};
 }
 

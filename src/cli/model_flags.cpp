@@ -37,7 +37,7 @@ void add_compiler_flags(CommandLine& line, Draft& draft, const char* target_help
   line.add({"--precision", "f32|f16|bf16|int8",
             "The arithmetic; bf16 and int8 are for CPUs. Default: f16 where a GPU has it",
             [&](auto&, auto& text) { api::choose_precision(text, options); }});
-  line.add({"--weights", "f32|f16|bf16", "How weights are held. Default: as stored; f16 on a GPU",
+  line.add({"--weights", "f32|f16|bf16|q8|q4", "How weights are held. Default: as stored; f16 on a GPU",
             [&](auto&, auto& text) { api::choose_weights(text, options); }});
   line.add({"--dump", "DIR", "Write the IR after each pass, and each kernel's source", into(options.dump)});
 }

@@ -118,7 +118,7 @@ std::string as_text(const api::PackageDescription& package) {
   fields.add("kind", "package (format {}), built from {} by Sfumato {}", manifest.version, manifest.model_name,
              manifest.made_by);
   fields.add("target", "{}, precision {}, weights {}", manifest.target.name, api::flag_value(manifest.precision),
-             name_of(manifest.weights));
+             manifest.weights_name());
   fields.add("kernels", "{}, {}", package.kernels, format_bytes(manifest.kernel_file.bytes));
   fields.add("runner", "{}", manifest.has_runner() ? package::kRunnerName : "none");
   add_model(fields, package.model);

@@ -179,6 +179,12 @@ class CudaWriter final : public SourceWriter {
   std::string unsigned_name() const override { return "unsigned"; }
   bool has_vector_arithmetic() const override { return false; }
 
+  std::string word_at(int memory, std::string_view index) const override {
+    return fmt::format("load1({} + {})", memory_name(memory), index);
+  }
+
+  std::string widen_field(std::string_view word) const override { return fmt::format("low<f16>({})", word); }
+
   std::string function_name(Op op) const override {
     switch (op) {
       case Op::Abs: return "fabsf";

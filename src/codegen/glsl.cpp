@@ -107,6 +107,12 @@ class GlslWriter final : public SourceWriter {
 
   void write_conversions() {
     for (const std::string_view function : GlslMemory::conversions(memories_)) line(function);
+    if (!uses(kernel::Field::F16)) return;
+    // unpackHalf2x16 may flush a subnormal.
+    braced("float widen_field(uint bits)", [&] {
+      line("const float subnormal = float(bits & 0x3ffu) * uintBitsToFloat(0x33800000u | (bits & 0x8000u) << 16);");
+      line("return mix(unpackHalf2x16(bits).x, subnormal, (bits & 0x7c00u) == 0u);");
+    });
   }
 
   /// Vulkan does not tie subgroups to the local index. If they are all full, their own numbers make an index that
@@ -143,6 +149,7 @@ class GlslWriter final : public SourceWriter {
   }
 
   std::string unsigned_name() const override { return "uint"; }
+  std::string widen_field(std::string_view word) const override { return fmt::format("widen_field({})", word); }
 
   /// With a Boolean, `mix` selects. The conditional operator would become a branch.
   std::string choose(std::string_view condition, std::string_view chosen, std::string_view otherwise) const override {

@@ -116,6 +116,10 @@ class MslWriter final : public SourceWriter {
 
   std::string type_name(Type type) const override { return vector_of(scalar_name(type.scalar), type.lanes); }
   std::string unsigned_name() const override { return "uint"; }
+
+  std::string widen_field(std::string_view word) const override {
+    return fmt::format("float(as_type<half>(ushort({})))", word);
+  }
   std::string declaration(Type type, std::string_view name, bool is_variable) const override {
     return SourceWriter::declaration(type, name, is_variable || is_fragment(type.scalar));
   }

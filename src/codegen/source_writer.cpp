@@ -84,6 +84,14 @@ std::string SourceWriter::argument_name(int64_t argument) const {
 
 bool SourceWriter::uses(Op op) const { return std::ranges::count(kernel_.instructions, op, &Instruction::op) > 0; }
 
+bool SourceWriter::uses(kernel::Field field) const {
+  return std::ranges::count(kernel_.instructions, field, &Instruction::field) > 0;
+}
+
+std::string SourceWriter::word_at(int memory, std::string_view index) const {
+  return fmt::format("{}[{}]", memory_name(memory), index);
+}
+
 std::string SourceWriter::literal(ValueId id) const {
   const Instruction& constant = kernel_[id];
   const bool is_index = constant.type == kIndex;
@@ -190,14 +198,39 @@ void SourceWriter::write_instruction(ValueId id) {
 
 void SourceWriter::write_block(const kernel::Block& block) {
   for (const ValueId id : block) {
-    if (!is_printed_in_place(kernel_[id])) write_instruction(id);
+    if (kernel_[id].field != kernel::Field::Whole) {
+      write_field_load(id);
+    } else if (!is_printed_in_place(kernel_[id])) {
+      write_instruction(id);
+    }
   }
+}
+
+void SourceWriter::write_field_load(ValueId id) {
+  const Instruction& load = kernel_[id];
+  const int bits = bits_of(load.field);
+  const int in_word = 32 / bits;
+  const std::string index = convert(unsigned_name(), element_index(id));
+  const std::string word = fmt::format("w{}", id);
+  line(fmt::format("{} = {};", declaration(kIndex, word, false),
+                   word_at(load.memory, fmt::format("{} / {}u", index, in_word))));
+
+  std::string fields = convert(unsigned_name(), word);
+  if (load.type.lanes < in_word) fields = fmt::format("({} >> ({} % {}u * {}u))", fields, index, in_word, bits);
+  const auto field_of = [&](int lane) {
+    if (load.field == kernel::Field::F16) return widen_field(lane == 0 ? fields : fields + " >> 16u");
+    // To the top and back, which spreads its sign.
+    const std::string top = convert(type_name(kIndex), fmt::format("{} << {}u", fields, 32 - (lane + 1) * bits));
+    return convert(type_name(kernel::f32()), fmt::format("{} >> {}u", top, 32 - bits));
+  };
+  define(id, by_lane(load.type, field_of));
 }
 
 int narrowest_access(const kernel::Kernel& kernel, int memory) {
   int lanes = 16 / size_of(kernel.memories[memory].element);
   for (const Instruction& access : kernel.instructions) {
     if (access.memory != memory && access.source != memory) continue;
+    if (access.field != kernel::Field::Whole) return 1;
     if (access.op == Op::Load || access.op == Op::Copy) lanes = std::min(lanes, access.type.lanes);
     if (access.op == Op::Store) lanes = std::min(lanes, kernel[access.operands[1]].type.lanes);
   }

@@ -44,6 +44,7 @@ class SourceWriter {
   std::string memory_name(int memory) const;
   std::string argument_name(int64_t argument) const;
   bool uses(kernel::Op op) const;
+  bool uses(kernel::Field field) const;
 
   virtual std::string type_name(kernel::Type type) const = 0;
   /// One lane of a Constant.
@@ -55,6 +56,10 @@ class SourceWriter {
   virtual std::string convert(std::string_view type, std::string_view scalar) const;
   virtual std::string choose(std::string_view condition, std::string_view chosen, std::string_view otherwise) const;
   virtual std::string unsigned_name() const = 0;
+  /// An element of an I32 memory.
+  virtual std::string word_at(int memory, std::string_view index) const;
+  /// The f16 in the low bits of an unsigned word, as a float. Even a subnormal is exact, since it may be a scale.
+  virtual std::string widen_field(std::string_view word) const = 0;
   /// Of Abs, Sqrt, Exp2 or MultiplyAdd.
   virtual std::string function_name(kernel::Op op) const;
   /// Whether operators and those functions take vectors.
@@ -70,6 +75,7 @@ class SourceWriter {
 
  private:
   void write_block(const kernel::Block& block);
+  void write_field_load(ValueId id);
   /// For the ops that look the same on vectors and scalars. Otherwise empty.
   std::string arithmetic(kernel::Op op, std::span<const std::string> operands) const;
 

@@ -77,6 +77,7 @@ class WgslWriter final : public SourceWriter {
     if (has_halves_) line("enable f16;");
     if (uses(Op::ShuffleXor)) line("enable subgroups;");
     write_declarations();
+    if (uses(kernel::Field::F16)) write_widen_field();
     line("");
     line(fmt::format("@compute @workgroup_size({})", kernel_.group->threads));
     line("fn run(@builtin(workgroup_id) place: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>,");
@@ -104,6 +105,14 @@ class WgslWriter final : public SourceWriter {
                                                  ceil_div(memory.elements, cell.lanes())));
     }
     line(fmt::format("@group(0) @binding({}) var<uniform> arguments: Arguments;", binding));
+  }
+
+  /// unpack2x16float may flush a subnormal.
+  void write_widen_field() {
+    braced("fn widen_field(bits: u32) -> f32", [&] {
+      line("let subnormal = f32(bits & 0x3ffu) * bitcast<f32>(0x33800000u | ((bits & 0x8000u) << 16u));");
+      line("return select(unpack2x16float(bits).x, subnormal, (bits & 0x7c00u) == 0u);");
+    });
   }
 
   /// All of this but `thread_index` is uniform by WGSL's analysis, so barriers may depend on it.
@@ -140,6 +149,7 @@ class WgslWriter final : public SourceWriter {
     return vector_name(type == kIndex ? "i32" : name_of(type.scalar), type.lanes);
   }
   std::string unsigned_name() const override { return "u32"; }
+  std::string widen_field(std::string_view word) const override { return fmt::format("widen_field({})", word); }
   std::string declaration(Type type, std::string_view name, bool is_variable) const override {
     return fmt::format("{} {}: {}", is_variable ? "var" : "let", name, type_name(type));
   }

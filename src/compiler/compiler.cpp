@@ -13,12 +13,14 @@
 #include "kernel/printer.h"
 #include "kernel/simplifier.h"
 #include "kernel/verifier.h"
+#include "passes/add_branches.h"
 #include "passes/choose_layouts.h"
 #include "passes/defer_repeats.h"
 #include "passes/fuse.h"
 #include "passes/hoist.h"
 #include "passes/merge_projections.h"
 #include "passes/narrow.h"
+#include "passes/quantise.h"
 #include "passes/split_group_norms.h"
 #include "passes/split_weights.h"
 #include "schedule/lowering.h"
@@ -88,8 +90,15 @@ graph::Graph run_passes(graph::Graph graph, const target::Target& target, const 
   graph = log.checked("model", std::move(graph));
   // Before merging, since a Repeat in between can hide that two Linears read one value.
   graph = log.checked("defer_repeats", passes::defer_repeats(graph));
-  graph = log.checked("merge_projections", passes::merge_projections(graph, target));
   std::optional<DType> weights = options.weights;
+  const bool asks_for_blocks = weights && is_quantised(*weights);
+  if (asks_for_blocks || std::ranges::any_of(graph.nodes, is_quantised, &graph::Node::dtype)) {
+    // Before merging too, which stacks only weights of one type.
+    graph = log.checked("quantise", passes::quantise(std::move(graph), weights));
+    if (options.branch_rank) graph = log.checked("add_branches", passes::add_branches(graph, options.branch_rank));
+    if (asks_for_blocks) weights = DType::F16;
+  }
+  graph = log.checked("merge_projections", passes::merge_projections(graph, target));
   if (options.precision != Precision::Single) {
     // While a GroupNorm is one node, it is plain which values it bounds.
     graph = log.checked("narrow", passes::narrow(std::move(graph), target, options.precision));

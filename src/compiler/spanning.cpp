@@ -71,9 +71,12 @@ void Spanning::divide(NodeId id, std::span<const graph::Fusion> fusions) {
                             kMostElements);
     return;
   }
+  if (node.op == graph::Op::Weight) {
+    if (node.recipe.bytes() > target_.max_buffer_bytes) refuse(id, node.recipe.bytes());
+    return;
+  }
   const auto most_rows = static_cast<int64_t>(target_.max_buffer_bytes / row_bytes(node));
   if (shape.batch * shape.height <= most_rows) return;
-  if (node.op == graph::Op::Weight) return refuse(id, node.recipe.bytes());
   if (shape.height <= most_rows) {
     bands_[id] = bands_of_images(shape, most_rows / shape.height);
     return;

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "base/error.h"
+#include "base/quantisation.h"
 
 namespace sfumato::graph {
 namespace {
@@ -98,7 +99,11 @@ const std::vector<float>& Interpreter::whole(NodeId id) {
   ensure(node.op == Op::Weight, "input '{}' has no value", node.name);
   std::vector<float> values;
   for (const std::string& name : node.recipe.tensors) {
-    const std::vector<float> part = weights_.read_floats(name);
+    if (node.recipe.factor != Factor::None && weights_.find(name) == nullptr) {
+      return whole_[id] = std::vector<float>(node.shape.elements());
+    }
+    std::vector<float> part = weights_.read_floats(name);
+    if (is_quantised(node.dtype) && stored_type(weights_.info(name)) != node.dtype) round_to_blocks(node.dtype, part);
     values.insert(values.end(), part.begin(), part.end());
   }
   if (node.recipe.cut) values = cut_out(values, node.recipe);

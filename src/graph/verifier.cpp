@@ -103,8 +103,9 @@ void verify_node(const Graph& graph, NodeId id) {
     require(operand >= 0 && operand < id, "an operand does not come before its user");
     require(graph[operand].rate <= node.rate, "a node runs less often than its operand changes");
     const bool is_ids = node.op == Op::Gather && index == 1;
-    require(is_ids ? graph[operand].dtype == DType::I32 : is_float(graph[operand].dtype),
-            "an operand has the wrong type");
+    const DType dtype = graph[operand].dtype;
+    const bool is_real = is_float(dtype) || (is_quantised(dtype) && graph[operand].op == Op::Weight);
+    require(is_ids ? dtype == DType::I32 : is_real, "an operand has the wrong type");
   }
   const Shape& shape = node.shape;
   require(std::min({shape.batch, shape.height, shape.width, shape.channels, node.attributes.groups}) > 0,

@@ -231,7 +231,23 @@ class Machine {
 
   DType dtype_at(ValueId id) const { return dtype_of(kernel_.memories[kernel_[id].memory].element); }
 
+  void load_fields(ValueId id, int thread, int64_t first) {
+    const Instruction& load = kernel_[id];
+    const int bits = bits_of(load.field);
+    const int lanes = load.type.lanes;
+    if (first < 0 || first % lanes != 0) report(id, fmt::format("is misaligned: {} lanes at {}", lanes, first));
+    const std::span<std::byte> words = to_read(id, load.memory, thread, first * bits / 32, (lanes * bits + 31) / 32);
+    for (int64_t bit = first * bits % 32; float& value : registers_[id].of(thread)) {
+      uint32_t word = 0;
+      std::memcpy(&word, &words[bit / 32 * sizeof word], sizeof word);
+      const int32_t field = static_cast<int32_t>(word << (32 - bits - bit % 32)) >> (32 - bits);
+      value = load.field == Field::F16 ? half_to_float(static_cast<uint16_t>(field)) : static_cast<float>(field);
+      bit += bits;
+    }
+  }
+
   void load(ValueId id, int thread, int64_t first) {
+    if (kernel_[id].field != Field::Whole) return load_fields(id, thread, first);
     const std::span<std::byte> bytes = to_read(id, kernel_[id].memory, thread, first, kernel_[id].type.lanes);
     if (kernel_[id].type != kIndex) return decode_floats(dtype_at(id), bytes, registers_[id].of(thread));
     int32_t index = 0;

@@ -117,6 +117,8 @@ Hash fingerprint(const Kernel& kernel) {
     const auto [a, b, c] = instruction.operands;
     put(instruction.op, instruction.type.scalar, instruction.type.lanes, a, b, c, instruction.integer,
         std::bit_cast<uint32_t>(instruction.real), instruction.memory, instruction.source);
+    // Only then, so that packages from before there were fields still find their kernels.
+    if (instruction.field != Field::Whole) put(-1, instruction.field);
     put_block(instruction.body);
   }
   return hash_of(std::as_bytes(std::span(words)));

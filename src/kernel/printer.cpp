@@ -46,6 +46,8 @@ std::string print_instruction(const Kernel& kernel, ValueId id) {
   }
   std::string text(instruction.op == Op::Join && instruction.integer == 1 ? "weave" : name_of(instruction.op));
   if (instruction.op == Op::Sum && instruction.integer == 1) text = "largest";
+  constexpr auto kFields = std::to_array<std::string_view>({"", "_i4", "_i8", "_f16"});
+  text += kFields[static_cast<size_t>(instruction.field)];
   for (int index = 0; index < 3 && instruction.operands[index] != kNoValue; ++index) {
     text += index == 0 ? " " : ", ";
     if (index == 0 && instruction.memory >= 0) {

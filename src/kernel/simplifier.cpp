@@ -54,8 +54,9 @@ class Folder {
   void copy_block(const Block& block) {
     for (const ValueId id : block) {
       const Instruction& original = source_[id];
-      Instruction copy{original.op, original.type,  original.operands, original.integer, original.real, original.memory,
-                       {},          original.source};
+      Instruction copy{
+          original.op, original.type,   original.operands, original.integer, original.real, original.memory,
+          {},          original.source, original.field};
       for (ValueId& operand : copy.operands) operand = operand == kNoValue ? kNoValue : copies_[operand];
       if (copy.op == Op::For || copy.op == Op::If) {
         copy_control(id, std::move(copy));

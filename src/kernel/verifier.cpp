@@ -126,6 +126,10 @@ class Verifier {
       case Op::Join: return real && a == f32(type.lanes / 2) && b == a;
       case Op::Sum: return type == f32() && a.scalar == Scalar::F32;
       case Op::Load:
+        if (instruction.field != Field::Whole) {
+          return a == kIndex && real && memory().space == Space::Input && memory().element == Scalar::I32 &&
+                 (!kernel_.group || type.lanes * bits_of(instruction.field) <= bits_of(Field::Whole));
+        }
         return a == kIndex && memory().space != Space::Output && !is_byte(memory().element) &&
                (memory().element == Scalar::I32 ? type == kIndex : real);
       case Op::Store:

@@ -1,5 +1,7 @@
 #include "models/module.h"
 
+#include "base/quantisation.h"
+
 #include <fmt/core.h>
 
 namespace sfumato::models {
@@ -13,13 +15,13 @@ Module Module::operator/(std::string_view child) const {
 
 NodeId Module::table() const {
   const TensorInfo& info = tensors_.info(name_ + ".weight");
-  return builder_.weight(name_ + ".weight", {1, 1, info.dims[0], info.dims[1]}, info.dtype);
+  return builder_.weight(name_ + ".weight", {1, 1, info.dims[0], info.dims[1]}, stored_type(info));
 }
 
 NodeId Module::linear(NodeId x) const {
   const TensorInfo& info = tensors_.info(name_ + ".weight");
   const Shape matrix{info.dims[0], 1, 1, element_count(info.dims) / info.dims[0]};
-  return biased(builder_.linear(x, builder_.weight(name_ + ".weight", matrix, info.dtype)));
+  return biased(builder_.linear(x, builder_.weight(name_ + ".weight", matrix, stored_type(info))));
 }
 
 NodeId Module::conv(NodeId x, int64_t stride) const { return biased(builder_.conv(x, filter(), stride)); }
@@ -39,7 +41,7 @@ NodeId Module::group_norm(NodeId x, int64_t groups, float epsilon) const {
 NodeId Module::filter() const {
   const TensorInfo& info = tensors_.info(name_ + ".weight");
   const int64_t size = info.dims.size() == 4 ? info.dims[2] : 1;
-  return builder_.weight(name_ + ".weight", {info.dims[0], size, size, info.dims[1]}, info.dtype);
+  return builder_.weight(name_ + ".weight", {info.dims[0], size, size, info.dims[1]}, stored_type(info));
 }
 
 NodeId Module::biased(NodeId x) const { return tensors_.find(name_ + ".bias") ? builder_.add(x, vector("bias")) : x; }

@@ -18,7 +18,10 @@ namespace sfumato::package {
 inline constexpr const char* kManifestName = "sfumato-package.json";
 inline constexpr const char* kRunnerName = "sfumato-run";
 /// Raise it when an earlier release would misread a new package. Every later release reads every earlier format.
-inline constexpr int kFormatVersion = 2;
+inline constexpr int kFormatVersion = 3;
+
+/// The earliest format that can hold such weights, so that earlier releases open all that they can.
+inline int format_for(std::optional<DType> weights) { return weights && !is_quantised(*weights) ? 2 : 3; }
 
 struct StoredFile {
   /// Within the package's folder.
@@ -41,7 +44,8 @@ struct Manifest {
   /// These three and the model's architecture decide which kernels there are.
   target::Target target;
   Precision precision = Precision::Single;
-  DType weights = DType::F32;
+  /// With none, each is held as it is stored.
+  std::optional<DType> weights;
   checkpoint::ModelSpec model;
 
   /// The version in the header of each kernel's binary, which says how it is launched.
@@ -53,6 +57,7 @@ struct Manifest {
   /// The lines that it was built with, if any.
   std::string tuning_records;
 
+  std::string_view weights_name() const { return weights ? name_of(*weights) : "as stored"; }
   bool has_runner() const { return std::ranges::count(other_files, kRunnerName) > 0; }
 };
 

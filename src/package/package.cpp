@@ -8,8 +8,8 @@
 #include "checkpoint/family.h"
 #include "checkpoint/sources.h"
 #include "checkpoint/tensor_views.h"
-#include "formats/safetensors.h"
 #include "package/checksum.h"
+#include "package/weights.h"
 
 namespace sfumato::package {
 namespace {
@@ -58,7 +58,7 @@ Manifest manifest_in(const Files& files, const std::string& folder) {
 formats::StoredTensors tensors_of(const Package& package) {
   formats::StoredTensors all;
   for (const StoredFile& file : package.manifest().weight_files) {
-    all.merge(formats::read_safetensors(package.open(file)).tensors);
+    all.merge(read_weights(package.open(file), package.folder()));
   }
   return all;
 }

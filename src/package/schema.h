@@ -26,7 +26,8 @@ constexpr auto words(target::Architecture) {
                                                     {WebGpu, "webgpu"}});
 }
 constexpr auto words(DType) {
-  return std::to_array<Word<DType>>({{DType::F32, "f32"}, {DType::F16, "f16"}, {DType::BF16, "bf16"}});
+  return std::to_array<Word<DType>>(
+      {{DType::F32, "f32"}, {DType::F16, "f16"}, {DType::BF16, "bf16"}, {DType::Q8, "q8"}, {DType::Q4, "q4"}});
 }
 constexpr auto words(Precision) {
   return std::to_array<Word<Precision>>({{Precision::Single, "f32"},

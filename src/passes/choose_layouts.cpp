@@ -10,6 +10,7 @@ namespace {
 
 Node held_as(Node weight, std::optional<DType> held) {
   const DType stored = weight.dtype;
+  if (is_quantised(stored)) return weight;
   const DType readable = size_of(stored) == 1 ? DType::F16 : stored == DType::F64 ? DType::F32 : stored;
   weight.dtype = weight.recipe.dtype = weight.shape.pixels() == 1 ? DType::F32 : held.value_or(readable);
   return weight;

@@ -39,7 +39,7 @@ Graph merge_projections(const Graph& graph, const target::Target& target) {
   std::map<NodeId, Membership> memberships;
   std::map<std::pair<NodeId, DType>, size_t> open;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op != Op::Linear) continue;
+    if (graph[id].op != Op::Linear || graph.operand(id, 1).recipe.factor != Factor::None) continue;
     const Node& matrix = graph.operand(id, 1);
     const auto [entry, is_first] = open.try_emplace({graph[id].operands[0], matrix.dtype});
     // Counted as f32, the widest that it may come to be held in.

@@ -34,6 +34,8 @@ Graph with_integer_factors(const Graph& graph, const MatrixAtom& atom) {
   Graph labelled = hoist(graph);
   for (Node& node : labelled.nodes) {
     if (node.op != Op::Linear || node.rate != Rate::Step) continue;
+    // A branch is too narrow to gain.
+    if (labelled[node.operands[1]].recipe.factor != Factor::None) continue;
     const int64_t inputs = labelled[node.operands[0]].shape.channels;
     if (inputs % atom.depth == 0 && std::min(inputs, node.shape.channels) >= kLeastChannels) {
       node.attributes.factors = DType::I8;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/quantisation.h"
 #include "passes/rewriter.h"
 
 namespace sfumato::passes {
@@ -13,7 +14,7 @@ namespace {
 
 /// The output channels of each part but the last: about equal, and a multiple of wide vectors if there is room.
 int64_t part_channels(int64_t channels, uint64_t weight_bytes, const target::Target& target) {
-  const uint64_t fitting = std::max<uint64_t>(target.max_buffer_bytes / (weight_bytes / channels), 1);
+  const uint64_t fitting = std::max<uint64_t>(target.max_buffer_bytes / ceil_div(weight_bytes, channels), 1);
   const uint64_t multiple = std::min<uint64_t>(std::bit_floor(fitting), 64);
   const int64_t parts = ceil_div(channels, fitting / multiple * multiple);
   return round_up(ceil_div(channels, parts), multiple);
@@ -42,7 +43,8 @@ Graph split_weights(const Graph& graph, const target::Target& target) {
       continue;
     }
     const Node& weight = graph.operand(id, slot);
-    const int64_t step = part_channels(node.shape.channels, weight.recipe.bytes(), target);
+    int64_t step = part_channels(node.shape.channels, weight.recipe.bytes(), target);
+    if (is_table && is_quantised(weight.dtype)) step = round_up(step, kBlockSize);
     NodeId joined = 0;
     for (int64_t first = 0; first < node.shape.channels; first += step) {
       Node part = rewriter.translate(id);

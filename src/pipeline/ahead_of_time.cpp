@@ -20,6 +20,21 @@ std::vector<kernel::Kernel> every_kernel(const checkpoint::Checkpoint& model, co
     }
   };
 
+  // LoRAs put branches beside the quantised Linears, the Convs or both, and their ranks change no kernel.
+  const auto add_with_branches = [&](const graph::Graph& graph, compiler::Options for_graph) {
+    add(graph, for_graph);
+    const bool has_blocks = options.weights ? is_quantised(*options.weights)
+                                            : std::ranges::any_of(graph.nodes, is_quantised, &graph::Node::dtype);
+    if (!has_blocks) return;
+    for (const auto& [linears, convs] : {std::pair{1, 0}, {0, 1}, {1, 1}}) {
+      for_graph.branch_rank = [&](const std::string& tensor) {
+        const Dims& dims = model.tensors->info(tensor).dims;
+        return element_count(dims) > dims[0] * dims[1] ? convs : linears;
+      };
+      add(graph, for_graph);
+    }
+  };
+
   // An encoder's layers are alike, so skipping a few differs only from skipping none, or all.
   const checkpoint::ModelSpec& spec = model.spec;
   const int64_t most_skip = most_clip_skip(spec);
@@ -28,7 +43,7 @@ std::vector<kernel::Kernel> every_kernel(const checkpoint::Checkpoint& model, co
     usual_skip = std::max(usual_skip, encoder.usual_clip_skip);
   }
   for (const int64_t skip : std::set<int64_t>{1, std::min(usual_skip + 1, most_skip), most_skip}) {
-    add(text_graph(model, skip), options_for(kTextEncoders, options));
+    add_with_branches(text_graph(model, skip), options_for(kTextEncoders, options));
   }
 
   const int64_t tokens = spec.text_encoders.front().tokens;
@@ -42,7 +57,7 @@ std::vector<kernel::Kernel> every_kernel(const checkpoint::Checkpoint& model, co
   for (const int64_t side : {1, 16}) {
     const Shape latent{1, side, side, spec.vae.latent_channels};
     for (const DenoiserForm& form : forms) {
-      add(denoiser_graph("denoiser", model, latent, form), options_for(kDenoiser, options));
+      add_with_branches(denoiser_graph("denoiser", model, latent, form), options_for(kDenoiser, options));
     }
     for (const auto graph_of : {mix_graph, rescale_graph, keep_graph})
       add(graph_of(latent), options_for_sampler(options));

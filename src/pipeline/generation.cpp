@@ -88,8 +88,9 @@ Task Generation::run() {
 
 Task Generation::prepare() {
   workshop_.begin(Phase::Compile);
-  co_await make_plan({model_.checkpoint, model_.host.device.target(), model_.options.compiler, settings_,
-                      request_.count, Allowance::of(model_), passes_, networks_},
+  const compiler::Options options = loras_.with_branches(model_.options.compiler);
+  co_await make_plan({model_.checkpoint, model_.host.device.target(), options, settings_, request_.count,
+                      Allowance::of(model_), passes_, networks_},
                      plan_);
 
   double kernels = 0;

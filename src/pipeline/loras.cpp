@@ -154,8 +154,19 @@ std::vector<const formats::Archive*> Loras::archives() const {
   return all;
 }
 
+compiler::Options Loras::with_branches(compiler::Options options) const {
+  if (mixture.branches.empty()) return options;
+  options.branch_rank = [&ranks = mixture.branches](const std::string& tensor) {
+    const auto found = ranks.find(tensor);
+    return found == ranks.end() ? 0 : found->second;
+  };
+  return options;
+}
+
 Loras open_loras(const Request& request, const Model& model, std::vector<Message>& messages) {
-  return open_for({model.checkpoint, std::bind_front(&Model::files, &model), *model.loras}, request, messages);
+  Loras loras = open_for({model.checkpoint, std::bind_front(&Model::files, &model), *model.loras}, request, messages);
+  loras.mixture.make_branches(model.options.compiler.weights);
+  return loras;
 }
 
 Loras open_loras(const Request& request, const checkpoint::Checkpoint& model, const checkpoint::Files& files,

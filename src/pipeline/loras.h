@@ -24,6 +24,8 @@ struct Loras {
 
   /// Their files, which may hold textual inversions too.
   std::vector<const formats::Archive*> archives() const;
+  /// Options that compile the branches that they need, if any. Those refer to this.
+  compiler::Options with_branches(compiler::Options options) const;
 };
 
 /// Reads only headers, and not even those of a file that the model has open and that has not changed. Adds to

@@ -299,6 +299,8 @@ compiler::Options options_for(Component component, compiler::Options chosen) {
   // Only a denoiser's errors are averaged over many steps, and only there are Linears much of the time.
   const bool denoises = component == kDenoiser || component == kRefiner || component >= kFirstControl;
   if (!denoises && chosen.precision == Precision::Integer) chosen.precision = Precision::Single;
+  // A refiner's tensors have the same names, and take no LoRAs.
+  if (component != kTextEncoders && component != kDenoiser) chosen.branch_rank = nullptr;
   return chosen;
 }
 

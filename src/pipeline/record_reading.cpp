@@ -146,7 +146,7 @@ class Reader {
     provenance_.zero_terminal_snr =
         line_.choice("Noise Schedule", {"zero terminal snr", "default"}).starts_with("zero");
     provenance_.precision = line_.choice("Precision", {"f32", "bf16", "int8"});
-    provenance_.weights = line_.choice("Weights", {"f32", "f16", "bf16"});
+    provenance_.weights = line_.choice("Weights", {"f32", "f16", "bf16", "q8", "q4"});
     if (line_.choice("VAE Decoder", {"taesd", "full"}) == "taesd") {
       provenance_.tiny_vae = line_.has("TAESD") ? line_.text("TAESD") : "TAESD";
     }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "schedule/activations.h"
+#include "schedule/quantised_weight.h"
 
 namespace sfumato::schedule {
 
@@ -68,11 +69,20 @@ Plane Emitter::plane(const std::string& name, const Shape& shape) {
   return {size(name + ".height", shape.height), size(name + ".width", shape.width)};
 }
 
+Term Emitter::from_outputs(const std::string& name, int64_t value) {
+  return problem_.factor() == Factor::Down ? Term(size(name, value)) : Term(value);
+}
+
+Term Emitter::from_inputs(const std::string& name, int64_t value) {
+  return problem_.factor() == Factor::Up ? Term(size(name, value)) : Term(value);
+}
+
 Address Emitter::memory_of(NodeId id) {
   const auto [entry, is_new] = memories_.try_emplace(id);
   if (is_new) {
     const Space space = id == problem_.fusion.root ? Space::Output : Space::Input;
-    entry->second = buffer(label(id), space, kernel::scalar_of(graph_[id].dtype));
+    const DType dtype = graph_[id].dtype;
+    entry->second = buffer(label(id), space, is_quantised(dtype) ? Scalar::I32 : kernel::scalar_of(dtype));
     launch_.buffers.emplace_back(id);
   }
   return entry->second;
@@ -168,13 +178,22 @@ Value Emitter::evaluate(NodeId id, Place place, const AnchorValue* anchor) {
     return splat(evaluate(id, {place.pixel, {index(0), 1}, place.window}, anchor), place.channels.lanes);
   }
   if (node.shape.channels == 1) place.channels.first = index(0);
-  if (problem_.fusion.reads(id)) return address_of(id, place.pixel, place.channels.first).load(place.channels.lanes);
+  if (problem_.fusion.reads(id)) return read(id, place);
   if (id == problem_.fusion.anchor) return (*anchor)(place.window);
   if (node.op == Op::Concat) return evaluate_concat(node, place);
   if (is_view(node.op)) return evaluate(node.operands[0], through_view(id, place), anchor);
   place.pixel = unflatten(id, place.pixel);
   const Value first = evaluate(node.operands[0], place, anchor);
   return emit_elementwise(node, first, node.operands.size() > 1 ? evaluate(node.operands[1], place, anchor) : first);
+}
+
+Value Emitter::read(NodeId id, const Place& place) {
+  const Node& node = graph_[id];
+  const auto [first, lanes] = place.channels;
+  if (!is_quantised(node.dtype)) return address_of(id, place.pixel, first).load(lanes);
+  // A filter has a row for each image, and a table for each pixel.
+  const Value row = node.shape.batch > 1 ? place.pixel.image : place.pixel.x;
+  return QuantisedWeight(memory_of(id), node.recipe).load_run(row, first, lanes);
 }
 
 Value Emitter::evaluate_concat(const Node& node, Place place) {
@@ -233,7 +252,8 @@ Address Emitter::address_of(NodeId id, const Pixel& pixel, Value channel) {
   const Shape& shape = graph_[id].shape;
   const auto stride = [&](const char* axis, int64_t extent, int64_t elements) {
     const int64_t value = extent == 1 ? 0 : elements;
-    return graph_[id].op == Op::Weight ? index(value) : size(label(id) + axis, value);
+    const bool is_fixed = graph_[id].op == Op::Weight && graph_[id].recipe.factor != Factor::Up;
+    return is_fixed ? index(value) : size(label(id) + axis, value);
   };
   const int64_t row = shape.width * shape.channels;
   Value image_offset = pixel.image * stride(".image_stride", shape.batch, shape.height * row);

@@ -65,6 +65,9 @@ class Emitter : public kernel::Builder {
   /// An argument, and its value at this size.
   Value size(const std::string& name, int64_t value);
   Plane plane(const std::string& name, const Shape& shape);
+  /// What follows from the number of a filter's outputs, or inputs: a constant, unless those are a branch's rank.
+  Term from_outputs(const std::string& name, int64_t value);
+  Term from_inputs(const std::string& name, int64_t value);
   /// The start of an operand's or the root's memory.
   Address memory_of(graph::NodeId id);
   Address workspace(kernel::Space space, kernel::Scalar element = kernel::Scalar::F32);
@@ -116,6 +119,7 @@ class Emitter : public kernel::Builder {
   };
 
   Value evaluate(graph::NodeId id, Place place, const AnchorValue* anchor);
+  Value read(graph::NodeId id, const Place& place);
   Value evaluate_concat(const graph::Node& node, Place place);
   /// Where a view, other than Concat, reads its operand.
   Place through_view(graph::NodeId id, Place place);

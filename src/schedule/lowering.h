@@ -62,6 +62,15 @@ struct Problem {
   const graph::Node& anchor() const { return graph[*fusion.anchor]; }
   const graph::Node& anchor_operand(int index) const { return graph.operand(*fusion.anchor, index); }
   const graph::Node& root() const { return graph[fusion.root]; }
+
+  // For a Linear or Conv.
+  Factor factor() const { return anchor_operand(1).recipe.factor; }
+  /// The filter's shape, as far as a kernel may depend on it. A branch's rank is only some multiple of this one's.
+  Shape fixed_filter() const {
+    const Shape& filter = anchor_operand(1).shape;
+    if (factor() == Factor::None) return filter;
+    return factor() == Factor::Down ? filter.with_batch(kRankStep) : filter.with_channels(kRankStep);
+  }
 };
 
 /// Fills in the schedule's template. The kernels are not simplified yet.

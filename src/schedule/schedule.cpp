@@ -87,7 +87,7 @@ Schedule default_schedule(const graph::Graph& graph, const graph::Fusion& fusion
   // With only a few input channels, the transforms would cost more than they save. They need f32, where a quarter of
   // the products beats dot products of bf16, but not tiles.
   if (cpu::suits_winograd(graph, anchor) && filter.shape.channels >= 16 && !has_tiles(atom)) {
-    return within_bounds(default_winograd(filter.shape.batch, filter.recipe.panel, target));
+    return within_bounds(default_winograd(problem.fixed_filter().batch, filter.recipe.panel, target));
   }
   const Matmul plain = default_matmul(filter.recipe.panel, target, atom);
   // With fewer channels, the sums of quarters cost what the eighth product would.

@@ -80,7 +80,8 @@ struct TiledMatmul {
   int depth = 1;
   /// How many such slabs are there, or on their way.
   int stages = 1;
-  /// Tasks that share each sum, at most. With more than one, a second kernel adds their parts in order.
+  /// Tasks that share each sum, at most. With more than one, a second kernel adds their parts in order. A branch has
+  /// one.
   int splits = 1;
 };
 

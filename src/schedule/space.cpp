@@ -41,8 +41,8 @@ bool suits(const Problem& problem, const Winograd& schedule) {
 }
 
 bool suits(const Problem& problem, const TiledMatmul& schedule) {
-  return work_of(problem) == Work::GpuProduct && gpu::tile_of(problem, schedule).sums_in_thread() <= kMostSums &&
-         gpu::fits(problem, schedule);
+  return work_of(problem) == Work::GpuProduct && (schedule.splits == 1 || problem.factor() == Factor::None) &&
+         gpu::tile_of(problem, schedule).sums_in_thread() <= kMostSums && gpu::fits(problem, schedule);
 }
 
 bool suits(const Problem& problem, const FlashAttention& schedule) {

@@ -71,11 +71,13 @@ std::optional<Subject> subject_of(const graph::Graph& graph, const graph::Fusion
     op = fmt::format("{} attention {}x{}", is_cross ? "cross" : "self", heads, anchor.shape.channels / heads);
   } else if (anchor.op == graph::Op::Linear || anchor.op == graph::Op::Conv) {
     const graph::Node& filter = graph.operand(*fusion.anchor, 1);
+    // A record would hold for one rank, and a branch's kernels are for all.
+    if (filter.recipe.factor != Factor::None) return std::nullopt;
     op = anchor.op == graph::Op::Conv ? fmt::format("conv {0}x{0}", filter.shape.height) : "linear";
     if (anchor.attributes.stride > 1) op += fmt::format(" by {}", anchor.attributes.stride);
     const bool is_gated = schedule::windows_of({graph, fusion, {}}).size() > 1;
     op += fmt::format(" {} to {}{}, {} weights", filter.shape.channels, filter.shape.batch, is_gated ? " gated" : "",
-                      name_of(kernel::scalar_of(filter.dtype)));
+                      name_of(filter.dtype));
   } else {
     return std::nullopt;
   }

@@ -15,11 +15,12 @@ constexpr uint64_t kChangedTurnBytes = 32 << 20;
 }  // namespace
 
 void Loader::queue(const WeightRecipe& recipe, runtime::BufferView to) {
-  const int64_t row_bytes = recipe.columns * size_of(recipe.dtype);
+  // On its way, a quantised weight takes as much room as one of 16 bits.
+  const int64_t row_bytes = recipe.columns * (is_quantised(recipe.dtype) ? 2 : size_of(recipe.dtype));
   const int64_t step = round_up(ceil_div(kPieceBytes, row_bytes), std::max<int64_t>(recipe.panel, 1));
   for (int64_t row = 0; row < recipe.padded_rows(); row += step) {
     const int64_t rows = std::min(step, recipe.padded_rows() - row);
-    pending_.push_back({&recipe, row, rows, to.part(row * row_bytes, rows * row_bytes)});
+    pending_.push_back({&recipe, row, rows, to.part(recipe.bytes_of_rows(row), recipe.bytes_of_rows(rows))});
   }
   queued_bytes_ += recipe.bytes();
 }

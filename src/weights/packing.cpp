@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "weights/layout.h"
 
 namespace sfumato::weights {
 namespace {
@@ -31,7 +32,8 @@ bool all_finite(DType dtype, std::span<const std::byte> values) {
 
 [[noreturn]] void fail_not_finite(const TensorSource& source, const std::string& tensor, DType dtype, bool by_delta) {
   if (by_delta) {
-    fail(Fault::Input, "{} overflows {} once its LoRAs are added. Lower their scales.", source.describe(tensor),
+    fail(Fault::Input, "{} overflows {} once its LoRAs are added. Lower their scales.",
+         source.find(tensor) != nullptr ? source.describe(tensor) : source.TensorSource::describe(tensor),
          name_of(dtype));
   }
   const DType stored = source.info(tensor).dtype;
@@ -40,28 +42,6 @@ bool all_finite(DType dtype, std::span<const std::byte> values) {
        narrowed ? " as f16. Leave out --weights f16, and on a GPU add --precision f32; if this remains, the model is "
                   "damaged"
                 : ": the model is damaged, often by a bad merge. Download it again, or use another");
-}
-
-/// Goes a few rows at a time, which compilers turn into vector shuffles.
-template <typename Word>
-void transpose(const std::byte* from, size_t rows, size_t columns, std::byte* to) {
-  constexpr size_t kRows = 4;
-  for (size_t row = 0; row < rows; row += kRows) {
-    for (size_t column = 0; column < columns; ++column) {
-      Word gathered[kRows];
-      for (size_t i = 0; i < kRows; ++i) gathered[i] = word_at<Word>(from, (row + i) * columns + column);
-      std::memcpy(to + (column * rows + row) * sizeof(Word), gathered, sizeof gathered);
-    }
-  }
-}
-
-template <typename Word>
-void put_taps_first(const std::byte* from, size_t inputs, size_t taps, std::byte* to) {
-  for (size_t tap = 0; tap < taps; ++tap) {
-    for (size_t input = 0; input < inputs; ++input) {
-      std::memcpy(to + (tap * inputs + input) * sizeof(Word), from + (input * taps + tap) * sizeof(Word), sizeof(Word));
-    }
-  }
 }
 
 template <typename Element>
@@ -74,10 +54,44 @@ WeightRecipe::Cut cut_of(const WeightRecipe& recipe) {
   return recipe.cut.value_or(WeightRecipe::Cut{.all_columns = recipe.columns});
 }
 
+/// `read` takes a share and its delta, and returns whether all that it made is finite.
+void read_shares(const TensorSource& source, const WeightRecipe& recipe, std::span<const Share> shares,
+                 const LoadedDeltas& deltas, const auto& read) {
+  // A table may have bad rows that no prompt uses.
+  const bool is_all_used = recipe.panel != 0 || recipe.taps != 0 || recipe.rows == 1;
+  for (const Share& share : shares) {
+    const auto delta = deltas.find(*share.tensor);
+    if (read(share, delta == deltas.end() ? nullptr : delta->second.get()) || !is_all_used) continue;
+    fail_not_finite(source, *share.tensor, recipe.dtype, read(share, nullptr));
+  }
+}
+
+/// Keeps the recipe's columns of a matrix of whole rows, and zeroes the rows that only fill its last panel.
+template <typename Element>
+std::span<Element> trimmed(std::span<Element> matrix, const WeightRecipe& recipe, std::span<const Share> shares,
+                           int64_t rows) {
+  const WeightRecipe::Cut cut = cut_of(recipe);
+  const int64_t width = std::ssize(matrix) / rows;
+  const int64_t filled = recipe.panel == 0 ? rows : shares.back().first_row + shares.back().rows;
+  std::ranges::fill(matrix.subspan(filled * width), Element{});
+  if (recipe.columns == cut.all_columns) return matrix;
+
+  const int64_t first = width * cut.first_column / cut.all_columns;
+  const int64_t kept = width * recipe.columns / cut.all_columns;
+  for (int64_t row = 0; row < rows; ++row) {
+    std::memmove(&matrix[row * kept], &matrix[row * width + first], kept * sizeof(Element));
+  }
+  return matrix.first(rows * kept);
+}
+
 }  // namespace
 
 std::vector<Share> shares_of(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row, int64_t rows) {
   const WeightRecipe::Cut cut = cut_of(recipe);
+  if (recipe.factor != Factor::None) {
+    const int64_t own_rows = std::min(rows, recipe.rows - first_row);
+    return {{&recipe.tensors.front(), (cut.first_row + first_row) * cut.all_columns, 0, own_rows}};
+  }
   std::vector<Share> shares;
   int64_t tensor_row = -cut.first_row;
   for (const std::string& tensor : recipe.tensors) {
@@ -93,65 +107,74 @@ std::vector<Share> shares_of(const TensorSource& source, const WeightRecipe& rec
   return shares;
 }
 
-std::span<std::byte> Packer::read_rows(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
-                                       int64_t rows, const LoadedDeltas& deltas) {
-  const WeightRecipe::Cut cut = cut_of(recipe);
-  const int64_t size = size_of(recipe.dtype);
-  const int64_t row_bytes = cut.all_columns * size;
-  const std::span<std::byte> matrix = room(rows_, rows * row_bytes);
-  // A table may have bad rows that no prompt uses.
-  const bool is_all_used = recipe.panel != 0 || recipe.taps != 0 || recipe.rows == 1;
-  for (const Share& share : shares_of(source, recipe, first_row, rows)) {
-    const std::span<std::byte> part = matrix.subspan(share.first_row * row_bytes, share.rows * row_bytes);
-    const auto delta = deltas.find(*share.tensor);
-    read_converted(source, share, delta == deltas.end() ? nullptr : delta->second.get(), recipe.dtype, part);
-    if (!is_all_used || all_finite(recipe.dtype, part)) continue;
-    read_converted(source, share, nullptr, recipe.dtype, part);
-    fail_not_finite(source, *share.tensor, recipe.dtype, all_finite(recipe.dtype, part));
-  }
-  if (recipe.columns == cut.all_columns) return matrix;
-
-  const int64_t kept_bytes = recipe.columns * size;
-  for (int64_t row = 0; row < rows; ++row) {
-    std::memmove(&matrix[row * kept_bytes], &matrix[row * row_bytes + cut.first_column * size], kept_bytes);
-  }
-  return matrix.first(rows * kept_bytes);
-}
-
 std::span<const std::byte> Packer::pack(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
                                         int64_t rows, const LoadedDeltas& deltas) {
-  const int64_t row_bytes = recipe.columns * size_of(recipe.dtype);
-  const std::span<std::byte> matrix = read_rows(source, recipe, first_row, rows, deltas);
-  if (recipe.taps > 1) {
-    const std::span<std::byte> filters = room(panels_, matrix.size());
-    const auto reorder = size_of(recipe.dtype) == 2 ? put_taps_first<uint16_t> : put_taps_first<uint32_t>;
-    for (size_t offset = 0; offset < matrix.size(); offset += row_bytes) {
-      reorder(&matrix[offset], recipe.columns / recipe.taps, recipe.taps, &filters[offset]);
-    }
-    return filters;
+  const std::vector<Share> shares = shares_of(source, recipe, first_row, rows);
+  if (!is_quantised(recipe.dtype)) {
+    return in_order(recipe, size_of(recipe.dtype), read_numbers(source, recipe, shares, rows, deltas));
   }
-  if (recipe.panel == 0) return matrix;
-
-  std::ranges::fill(matrix.subspan(std::min(rows, recipe.rows - first_row) * row_bytes), std::byte{0});
-  const std::span<std::byte> panels = room(panels_, matrix.size());
-  const auto transpose_panel = size_of(recipe.dtype) == 2 ? transpose<uint16_t> : transpose<uint32_t>;
-  for (size_t offset = 0; offset < matrix.size(); offset += recipe.panel * row_bytes) {
-    transpose_panel(&matrix[offset], recipe.panel, recipe.columns, &panels[offset]);
-  }
-  return panels;
+  Codes blocks = read_blocks(source, recipe, shares, rows, deltas);
+  const std::span<std::byte> codes = in_order(recipe, 1, std::as_writable_bytes(blocks.codes));
+  blocks.codes = {reinterpret_cast<int8_t*>(codes.data()), codes.size()};
+  const std::span<std::byte> packed = room(rows_, recipe.bytes_of_rows(rows));
+  lay_out_blocks(recipe, blocks, packed);
+  return packed;
 }
 
-void Packer::read_converted(const TensorSource& source, const Share& share, const Delta* delta, DType dtype,
-                            std::span<std::byte> out) {
-  const DType stored = source.info(*share.tensor).dtype;
-  const uint64_t offset = share.first_element * size_of(stored);
-  if (stored == dtype && delta == nullptr) return source.read(*share.tensor, offset, out);
-  const std::span<float> floats = room(floats_, out.size() / size_of(dtype));
-  const std::span<std::byte> bytes = room(stored_, floats.size() * size_of(stored));
-  source.read(*share.tensor, offset, bytes);
-  decode_floats(stored, bytes, floats);
+std::span<std::byte> Packer::in_order(const WeightRecipe& recipe, int size, std::span<std::byte> matrix) {
+  if (!is_reordered(recipe)) return matrix;
+  const std::span<std::byte> reordered = room(reordered_, matrix.size());
+  reorder(recipe, size, matrix, reordered);
+  return reordered;
+}
+
+std::span<std::byte> Packer::read_numbers(const TensorSource& source, const WeightRecipe& recipe,
+                                          std::span<const Share> shares, int64_t rows, const LoadedDeltas& deltas) {
+  const int64_t row_bytes = cut_of(recipe).all_columns * size_of(recipe.dtype);
+  const std::span<std::byte> matrix = room(rows_, rows * row_bytes);
+  read_shares(source, recipe, shares, deltas, [&](const Share& share, const Delta* delta) {
+    const std::span<std::byte> part = matrix.subspan(share.first_row * row_bytes, share.rows * row_bytes);
+    const TensorInfo* info = source.find(*share.tensor);
+    if (delta == nullptr && info != nullptr && info->dtype == recipe.dtype) {
+      source.read(*share.tensor, share.first_element * size_of(recipe.dtype), part);
+    } else {
+      encode_floats(recipe.dtype, read_floats(source, share, delta, part.size() / size_of(recipe.dtype)), part);
+    }
+    return all_finite(recipe.dtype, part);
+  });
+  return trimmed(matrix, recipe, shares, rows);
+}
+
+Codes Packer::read_blocks(const TensorSource& source, const WeightRecipe& recipe, std::span<const Share> shares,
+                          int64_t rows, const LoadedDeltas& deltas) {
+  const int64_t columns = cut_of(recipe).all_columns;
+  const Codes matrix{room(codes_, rows * columns), room(scales_, rows * columns / kBlockSize)};
+  read_shares(source, recipe, shares, deltas, [&](const Share& share, const Delta* delta) {
+    const int64_t first = share.first_row * columns;
+    const int64_t count = share.rows * columns;
+    const Codes part{matrix.codes.subspan(first, count), matrix.scales.subspan(first / kBlockSize, count / kBlockSize)};
+    if (delta == nullptr && stored_type(source.info(*share.tensor)) == recipe.dtype) {
+      const std::span<std::byte> stored = room(stored_, quantised_bytes(recipe.dtype, count));
+      if (source.read_blocks(*share.tensor, quantised_bytes(recipe.dtype, share.first_element), stored)) {
+        return split_blocks(recipe.dtype, stored, part);
+      }
+    }
+    return quantise(recipe.dtype, read_floats(source, share, delta, count), part);
+  });
+  return {trimmed(matrix.codes, recipe, shares, rows), trimmed(matrix.scales, recipe, shares, rows)};
+}
+
+std::span<float> Packer::read_floats(const TensorSource& source, const Share& share, const Delta* delta, size_t count) {
+  const std::span<float> floats = room(floats_, count);
+  if (const TensorInfo* info = source.find(*share.tensor)) {
+    const std::span<std::byte> bytes = room(stored_, count * size_of(info->dtype));
+    source.read(*share.tensor, share.first_element * size_of(info->dtype), bytes);
+    decode_floats(info->dtype, bytes, floats);
+  } else {
+    std::ranges::fill(floats, 0.0F);
+  }
   if (delta != nullptr) delta->add_to(share.first_element, floats);
-  encode_floats(dtype, floats, out);
+  return floats;
 }
 
 }  // namespace sfumato::weights

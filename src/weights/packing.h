@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/deltas.h"
+#include "base/quantisation.h"
 #include "base/tensor_source.h"
 #include "base/weight_recipe.h"
 
@@ -36,16 +37,20 @@ class Packer {
                                   int64_t rows, const LoadedDeltas& deltas = {});
 
  private:
-  /// Row-major, and in the device's type.
-  std::span<std::byte> read_rows(const TensorSource& source, const WeightRecipe& recipe, int64_t first_row,
-                                 int64_t rows, const LoadedDeltas& deltas);
-  void read_converted(const TensorSource& source, const Share& share, const Delta* delta, DType dtype,
-                      std::span<std::byte> out);
+  // These two give row-major matrices, in the device's type.
+  std::span<std::byte> read_numbers(const TensorSource& source, const WeightRecipe& recipe,
+                                    std::span<const Share> shares, int64_t rows, const LoadedDeltas& deltas);
+  Codes read_blocks(const TensorSource& source, const WeightRecipe& recipe, std::span<const Share> shares, int64_t rows,
+                    const LoadedDeltas& deltas);
+  std::span<float> read_floats(const TensorSource& source, const Share& share, const Delta* delta, size_t count);
+  std::span<std::byte> in_order(const WeightRecipe& recipe, int size, std::span<std::byte> matrix);
 
   std::vector<std::byte> stored_;
   std::vector<float> floats_;
+  std::vector<int8_t> codes_;
+  std::vector<uint16_t> scales_;
   std::vector<std::byte> rows_;
-  std::vector<std::byte> panels_;
+  std::vector<std::byte> reordered_;
 };
 
 }  // namespace sfumato::weights

@@ -276,7 +276,7 @@ TEST_F(Packages, ThatAreDamagedOrNewerAreRefused) {
   with(manifest, cut, "sfumato-package.json is not valid JSON");
   with(manifest, [](std::string& text) { text = "[]"; }, "is damaged");
   with(manifest, replacing("\"width\": 8", "\"width\": 9"), "sfumato-package.json does not match its checksum");
-  with(manifest, replacing("\"version\": 2", "\"version\": 3"), "in package format 3), and this one cannot read it");
+  with(manifest, replacing("\"version\": 2", "\"version\": 4"), "in package format 4), and this one cannot read it");
 
   // As a text editor or Git on Windows would leave it.
   std::string saved = "\xEF\xBB\xBF";

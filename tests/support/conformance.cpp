@@ -131,6 +131,17 @@ TEST_P(Conformance, RandomSchedules) {
   }
 }
 
+TEST_P(Conformance, BranchesOfAnyRank) {
+  const compiler::Options options{.precision = GetParam().precision};
+  std::vector<Trial> trials{{"quantised_products", with_branches(kSizes[1], 32), options},
+                            {"quantised_products", with_branches(kSizes[1], 96), options}};
+  if (GetParam().random_rounds > 0) {
+    trials.push_back({"quantised_products", with_branches(kSizes[1], 64), options});
+    trials.back().options.reschedule = random_schedules(backend_.device->target(), hash_of(GetParam().name).low);
+  }
+  expect_right(trials);
+}
+
 TEST_P(Conformance, NaNIsNeverHidden) {
   std::vector<Trial> trials;
   for (const char* name :

@@ -1,6 +1,10 @@
 #include "support/examples.h"
 
 #include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "passes/add_branches.h"
 
 namespace sfumato::test {
 namespace {
@@ -126,6 +130,24 @@ NodeId deep_convolution(RandomGraph& g, Shape size) {
   return g.biased(g.project(g.concat(x, x), 160, 3));
 }
 
+// A row of one block does not fill whole words. The scales are subnormal, which a GPU's own conversion may flush.
+NodeId quantised_tables(RandomGraph& g, Shape size) {
+  const int64_t tokens = size.height * size.width + 1;
+  std::vector<float> ids(size.batch * tokens);
+  for (size_t index = 0; index < ids.size(); ++index) ids[index] = static_cast<float>(index * 7 % 20);
+  const NodeId table = g.quantised(DType::Q4, {1, 1, 20, 32}, 1e-4F);
+  const NodeId words = g.gather(table, g.given("ids", {size.batch, 1, tokens, 1}, ids, DType::I32));
+  return g.add(words, g.quantised(DType::Q8, {1, 1, tokens, 32}, 1e-4F));
+}
+
+// A filter's blocks straddle its inputs and taps, and its last panel is not full.
+NodeId quantised_products(RandomGraph& g, Shape size) {
+  const NodeId x = g.normal("x", size.with_channels(64));
+  const NodeId both = g.linear(x, g.quantised(DType::Q8, {64, 1, 1, 64}, 0.125F));
+  const NodeId gated = g.multiply(g.slice(both, 0, 32), g.gelu(g.slice(both, 32, 32)));
+  return g.conv(gated, g.quantised(DType::Q4, {37, 3, 3, 32}, 0.06F));
+}
+
 // A variance taken as the mean square less the squared mean would have no right digit here.
 NodeId norms_far_from_zero(RandomGraph& g, Shape size) {
   const NodeId x = g.normal("x", size.with_channels(40), Rate::Step, 3000, 1);
@@ -161,10 +183,32 @@ const std::vector<Pattern>& patterns() {
       {"sharp_attention", sharp_attention},
       {"wide_attention", wide_attention},
       {"deep_convolution", deep_convolution, DType::F16, kWinogradTolerance},
+      {.name = "quantised_tables", .build = quantised_tables, .suits_halves = false},
+      {"quantised_products", quantised_products, DType::F16, kWinogradTolerance},
       // Floats near 3000 are 2.4e-4 apart.
       {"norms_far_from_zero", norms_far_from_zero, DType::F16, 1e-3},
   };
   return all;
+}
+
+Example with_branches(Shape size, int64_t rank) {
+  RandomGraph g;
+  const NodeId x = g.normal("x", size.with_channels(32));
+  const NodeId hidden = g.conv(x, g.quantised(DType::Q8, {32, 3, 3, 32}, 0.06F));
+  const NodeId result = g.linear(hidden, g.quantised(DType::Q4, {20, 1, 1, 32}, 0.18F));
+  Example example = std::move(g).example(result);
+  example.graph = passes::add_branches(example.graph, [&](const std::string&) { return rank; });
+
+  std::mt19937 random;
+  for (const graph::Node& node : example.graph.nodes) {
+    const WeightRecipe& recipe = node.recipe;
+    if (recipe.factor == Factor::None) continue;
+    std::normal_distribution<float> distribution(0, 1 / std::sqrt(static_cast<float>(recipe.columns)));
+    std::vector<float> values(node.shape.elements());
+    for (float& value : values) value = distribution(random);
+    example.weights.add(recipe.tensors.front(), {recipe.rows, recipe.columns}, DType::F16, values);
+  }
+  return example;
 }
 
 const Pattern& pattern(std::string_view name) { return *std::ranges::find(patterns(), name, &Pattern::name); }

@@ -25,4 +25,7 @@ struct Pattern {
 const std::vector<Pattern>& patterns();
 const Pattern& pattern(std::string_view name);
 
+/// A Conv and a Linear on quantised weights, each with a LoRA's branch of this rank.
+Example with_branches(Shape size, int64_t rank);
+
 }  // namespace sfumato::test

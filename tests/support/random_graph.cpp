@@ -50,6 +50,12 @@ NodeId RandomGraph::random_weight(Shape shape, float deviation) {
   return weight(name, shape, stored_);
 }
 
+NodeId RandomGraph::quantised(DType type, Shape shape, float deviation) {
+  const std::string name = fmt::format("layer{}.weight", weight_count_++);
+  example_.weights.add(name, {shape.elements()}, DType::F32, draw(shape.elements(), 0, deviation));
+  return weight(name, shape, type);
+}
+
 NodeId RandomGraph::filter(int64_t outputs, int64_t size, int64_t inputs) {
   return random_weight({outputs, size, size, inputs}, 1 / std::sqrt(static_cast<float>(size * size * inputs)));
 }

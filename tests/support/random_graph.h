@@ -42,6 +42,8 @@ class RandomGraph : public graph::Builder {
                        float deviation = 1);
   graph::NodeId table(int64_t rows, int64_t channels) { return random_weight({1, 1, rows, channels}, 1); }
   graph::NodeId filter(int64_t outputs, int64_t size, int64_t inputs);
+  /// One that is to be held as Q8 or Q4. Its tensor is F32.
+  graph::NodeId quantised(DType type, Shape shape, float deviation);
   graph::NodeId vector(int64_t channels) { return table(1, channels); }
 
   /// A Linear or Conv that keeps the size of values, with no bias.

@@ -21,7 +21,7 @@ class MatmulTemplate {
         filter_(problem.anchor_operand(1).shape),
         taps_(filter_.height * filter_.width),
         tile_rows_(static_cast<int>(round_up(schedule.rows, multiplier_.rows()))),
-        depth_(largest_divisor(filter_.channels,
+        depth_(largest_divisor(problem.fixed_filter().channels,
                                in_bytes_ ? std::min(schedule.depth, ByteProduct::kMostDepth) : schedule.depth,
                                atom_ ? atom_->depth : 1)),
         slabs_(taps_ * (filter_.channels / depth_)),
@@ -43,7 +43,7 @@ class MatmulTemplate {
   }
 
   Lowering lower() {
-    emitter_.loop(slabs_, [&](Value slab) {
+    emitter_.loop(slabs_less(0), [&](Value slab) {
       stage_input(slab);
       emitter_.loop(task_.strips(), [&](Value strip) {
         widen(weights_of(slab, strip));
@@ -59,7 +59,11 @@ class MatmulTemplate {
   // A slab is `depth_` input channels of one tap.
   Value tap_of(Value slab) const { return slab % taps_; }
   Value channel_of(Value slab) const { return slab / taps_ * depth_; }
-  Matrix weights_of(Value slab, Value strip) const { return task_.weights_of(strip, channel_of(slab), tap_of(slab)); }
+  Term slabs_less(int64_t count) { return emitter_.from_inputs(fmt::format("slabs_less_{}", count), slabs_ - count); }
+  bool may_have_several_slabs() const { return slabs_ > 1 || problem_.factor() == Factor::Up; }
+  PanelRows weights_of(Value slab, Value strip) const {
+    return task_.weights_of(strip, channel_of(slab), tap_of(slab));
+  }
   Pixel pixel_of(Value row) const { return plane_.at(task_.first_row() + row); }
 
   /// The input pixel that a row of the task reads for a tap.
@@ -84,11 +88,11 @@ class MatmulTemplate {
     });
   }
 
-  void widen(const Matrix& weights) {
+  void widen(const PanelRows& weights) {
     const int lanes = problem_.target.lanes;
     emitter_.loop(0, depth_, multiplier_.weave(), [&](Value first) {
       for (int column = 0; column < width_; column += lanes) {
-        multiplier_.store_line(widened_, first, column, [&](Value k) { return weights.at(k, column).load(lanes); });
+        multiplier_.store_line(widened_, first, column, [&](Value k) { return weights.load(k, column, lanes); });
       }
     });
   }
@@ -97,12 +101,12 @@ class MatmulTemplate {
     prefetch_ahead(slab, strip, row);
     if (bytes_) {
       const Matrix sums = task_.sums_of(strip).from(row, 0);
-      return bytes_->multiply(row, sums, slabs_ > 1 ? std::optional(0 < slab) : std::nullopt);
+      return bytes_->multiply(row, sums, may_have_several_slabs() ? std::optional(0 < slab) : std::nullopt);
     }
     const int lanes = problem_.target.lanes;
     const RegisterTile tile(emitter_, tile_rows_, static_cast<int>(width_ / lanes), lanes);
     const Matrix sums = task_.sums_of(strip).from(row, 0);
-    if (slabs_ > 1) emitter_.when(0 < slab, [&] { tile.load(sums); });
+    if (may_have_several_slabs()) emitter_.when(0 < slab, [&] { tile.load(sums); });
     tile.add_product(staged_.from(row, 0), widened_, depth_);
     tile.store(sums);
   }
@@ -110,22 +114,22 @@ class MatmulTemplate {
   // Memory is asked a little at a time, before each register tile, for what the next stages will read and write.
   void prefetch_ahead(Value slab, Value strip, Value row) {
     const Value is_last_strip = task_.strips() - 2 < strip;
-    const Matrix next = weights_of(select(is_last_strip, slab + 1, slab), select(is_last_strip, 0, strip + 1));
+    const PanelRows next = weights_of(select(is_last_strip, slab + 1, slab), select(is_last_strip, 0, strip + 1));
     emitter_.loop_over_share(depth_, row / tile_rows_, task_.padded_rows() / tile_rows_,
-                             [&](Value k) { next.at(k, 0).prefetch(); });
+                             [&](Value k) { next.prefetch(k); });
 
     if (problem_.anchor().op == graph::Op::Conv) return;
     const auto for_rows = [&](const std::function<void(const Pixel&)>& body) {
       emitter_.loop(row, row + tile_rows_, 1, [&](Value index) { body(pixel_of(index)); });
     };
-    emitter_.when(slab < slabs_ - 1, [&] {
+    emitter_.when(slab < slabs_less(1), [&] {
       for_rows([&](const Pixel& pixel) {
         emitter_.loop_over_share(ceil_div(depth_, kLine), strip, task_.strips(), [&](Value line) {
           emitter_.prefetch(input_, pixel, channel_of(slab + 1) + line * kLine);
         });
       });
     });
-    emitter_.when(slabs_ - 2 < slab, [&] { for_rows([&](const Pixel& at) { task_.prefetch_result(at, strip); }); });
+    emitter_.when(slabs_less(2) < slab, [&] { for_rows([&](const Pixel& at) { task_.prefetch_result(at, strip); }); });
   }
 
   const Problem& problem_;

@@ -37,6 +37,15 @@ Extent partition(Extent all, Extent most, int64_t rows_in_tile, int64_t columns_
 
 }  // namespace
 
+Value PanelRows::load(Value k, int column, int lanes) const {
+  return blocks_ ? blocks_->load_line(panel_, first_ + k * taps_, column, lanes) : numbers_.at(k, column).load(lanes);
+}
+
+void PanelRows::prefetch(Value k) const {
+  if (blocks_) return blocks_->prefetch_line(panel_, first_ + k * taps_);
+  numbers_.at(k, 0).prefetch();
+}
+
 ProductTask::ProductTask(Emitter& emitter, const Shares& shares)
     : emitter_(emitter),
       problem_(emitter.problem()),
@@ -48,7 +57,8 @@ ProductTask::ProductTask(Emitter& emitter, const Shares& shares)
       panel_multiple_(shares.strip_multiple / std::gcd(shares.strip_multiple, std::ssize(windows_))) {
   const int64_t strips_in_run = panel_multiple_ * std::ssize(windows_);
   const Extent all{ceil_div(shares.all_rows, tile_rows_), ceil_div(all_panels_, panel_multiple_)};
-  const Extent most{shares.tiles, std::clamp<int64_t>(shares.strips / strips_in_run, 1, all.across)};
+  const int64_t most_runs = problem_.factor() == Factor::Down ? shares.strips : all.across;
+  const Extent most{shares.tiles, std::clamp<int64_t>(shares.strips / strips_in_run, 1, most_runs)};
   const Extent task =
       partition(all, most, tile_rows_, strips_in_run * width_, problem_.target.workers, shares.overhead);
   tasks_ = ceil_div(all.down, task.down) * ceil_div(all.across, task.across);
@@ -61,21 +71,24 @@ ProductTask::ProductTask(Emitter& emitter, const Shares& shares)
   first_row_ = emitter.task() / tasks_across * task_rows;
   rows_ = min(task_rows, emitter.size("rows", shares.all_rows) - first_row_);
   first_panel_ = emitter.task() % tasks_across * task_panels;
-  panels_ = min(task_panels, all.across * panel_multiple_ - first_panel_);
+  panels_ = min(task_panels, emitter.from_outputs("panels", all.across * panel_multiple_) - first_panel_);
   strips_ = panels_ * windows_.size();
 }
 
-Matrix ProductTask::weights_of(Value strip, Value channel, Term tap) const {
+PanelRows ProductTask::weights_of(Value strip, Value channel, Term tap) const {
   Value window = emitter_.index(windows_[0] / width_);
   for (size_t index = 1; index < windows_.size(); ++index) {
     window = select(strip % windows_.size() < index, window, windows_[index] / width_);
   }
   Value panel = first_panel_ + strip / windows_.size();
   if (all_panels_ % panel_multiple_ != 0) panel = min(panel, all_panels_ - 1);
-  const Shape& filter = problem_.anchor_operand(1).shape;
-  const int64_t taps = filter.height * filter.width;
+  const graph::Node& filter = problem_.anchor_operand(1);
+  const int64_t taps = filter.shape.height * filter.shape.width;
   const Address weights = emitter_.memory_of(problem_.anchor().operands[1]);
-  return {weights + (((window + panel) * filter.channels + channel) * taps + tap) * width_, taps * width_};
+  panel = window + panel;
+  if (is_quantised(filter.dtype)) return {{weights, filter.recipe}, panel, channel * taps + tap, taps};
+  const Term inputs = emitter_.from_inputs("inputs", filter.shape.channels);
+  return PanelRows({weights + ((panel * inputs + channel) * taps + tap) * width_, taps * width_});
 }
 
 void ProductTask::prefetch_result(const Pixel& pixel, Value strip) const {
@@ -87,7 +100,8 @@ void ProductTask::prefetch_result(const Pixel& pixel, Value strip) const {
 void ProductTask::store(Value row, const Pixel& pixel) const {
   const int64_t channels = problem_.root().shape.channels;
   const int lanes = emitter_.lanes_for(problem_.fusion.root, channels);
-  emitter_.loop(0, min(panels_ * width_, channels - first_panel_ * width_), lanes, [&](Value column) {
+  const Term outputs = emitter_.from_outputs("outputs", channels);
+  emitter_.loop(0, min(panels_ * width_, outputs - first_panel_ * width_), lanes, [&](Value column) {
     emitter_.store(pixel, {first_panel_ * width_ + column, lanes}, [&](int64_t window) {
       const Value strip = column / width_ * windows_.size() + (std::ranges::find(windows_, window) - windows_.begin());
       return sums_of(strip).at(row, column % width_).load(lanes);

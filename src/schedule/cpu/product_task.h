@@ -1,10 +1,30 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "schedule/cpu/register_tile.h"
+#include "schedule/quantised_weight.h"
 
 namespace sfumato::schedule::cpu {
+
+/// Some of a panel's weights for one tap, with a row for each input channel.
+class PanelRows {
+ public:
+  explicit PanelRows(const Matrix& numbers) : numbers_(numbers) {}
+  /// Row `k` is the filter's column `first + k * taps`.
+  PanelRows(const QuantisedWeight& blocks, Value panel, Value first, int64_t taps)
+      : blocks_(blocks), panel_(panel), first_(first), taps_(taps) {}
+
+  Value load(Value k, int column, int lanes) const;
+  void prefetch(Value k) const;
+
+ private:
+  Matrix numbers_;
+  std::optional<QuantisedWeight> blocks_;
+  Value panel_, first_;
+  int64_t taps_ = 1;
+};
 
 /// One task's share of a Linear or Conv: some rows of the input against some *strips* of the filter, and their sums.
 /// The strips are its panels, each once for every window.
@@ -37,8 +57,8 @@ class ProductTask {
   /// To make up the multiple, the filter's last panel may be there twice.
   Value strips() const { return strips_; }
 
-  /// A strip's weights for one tap, from an input channel on: a row for each channel.
-  Matrix weights_of(Value strip, Value channel, Term tap) const;
+  /// A strip's, from an input channel on.
+  PanelRows weights_of(Value strip, Value channel, Term tap) const;
   Matrix sums_of(Value strip) const { return {sums_ + strip * (most_rows_ * width_), width_}; }
 
   /// Asks for what `store` will touch with this strip.

@@ -100,7 +100,7 @@ class StrassenTemplate {
     const Value index = task_.first_row() + min(row, task_.rows() - 1);
     return Pixel::flat(index / image_rows_, min(index % image_rows_, image_pixels_ - 1));
   }
-  Matrix weights_of(Value step, Value strip_pair, const std::array<Value, 2>& quarter) const {
+  PanelRows weights_of(Value step, Value strip_pair, const std::array<Value, 2>& quarter) const {
     return task_.weights_of(2 * strip_pair + quarter[1], first_channel(step, quarter[0]), 0);
   }
   Matrix sums_of(Value strip_pair, Value pair, const std::array<Value, 2>& quarter) const {
@@ -131,12 +131,12 @@ class StrassenTemplate {
 
   void widen(Value step, Value strip_pair) {
     const Quarters<Value> filter = quarters(&Product::filter, step);
-    const Matrix first = weights_of(step, strip_pair, filter.first);
-    const Matrix second = weights_of(step, strip_pair, filter.second);
+    const PanelRows first = weights_of(step, strip_pair, filter.first);
+    const PanelRows second = weights_of(step, strip_pair, filter.second);
     emitter_.loop(depth_, [&](Value k) {
       for (int column = 0; column < width_; column += lanes_) {
-        const Value added = second.at(k, column).load(lanes_);
-        widened_.at(k, column).store(multiply_add(added, to_float(filter.sign), first.at(k, column).load(lanes_)));
+        const Value added = second.load(k, column, lanes_);
+        widened_.at(k, column).store(multiply_add(added, to_float(filter.sign), first.load(k, column, lanes_)));
       }
     });
   }
@@ -181,7 +181,7 @@ class StrassenTemplate {
     const Value share = turn.pair / tile_pairs_ * stretches_ + turn.stretch;
     emitter_.loop_over_share(depth_, share, pairs_ / tile_pairs_ * stretches_, [&](Value k) {
       for (const auto& quarter : {filter.first, filter.second}) {
-        weights_of(step, select(is_last, 0, turn.strip_pair + 1), quarter).at(k, 0).prefetch();
+        weights_of(step, select(is_last, 0, turn.strip_pair + 1), quarter).prefetch(k);
       }
     });
   }
@@ -232,7 +232,9 @@ class StrassenTemplate {
 }  // namespace
 
 bool suits_strassen(const graph::Graph& graph, graph::NodeId id) {
-  return graph[id].op == graph::Op::Linear && graph.operand(id, 1).shape.channels % 2 == 0;
+  if (graph[id].op != graph::Op::Linear) return false;
+  const graph::Node& filter = graph.operand(id, 1);
+  return filter.shape.channels % 2 == 0 && filter.recipe.factor == Factor::None;
 }
 
 Lowering lower_strassen(const Problem& problem, const Strassen& schedule) {

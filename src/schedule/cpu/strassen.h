@@ -4,7 +4,7 @@
 
 namespace sfumato::schedule::cpu {
 
-/// Whether the node is a Linear whose input channels can be halved.
+/// Whether the node is a Linear whose input channels can be halved, and no part of a branch.
 bool suits_strassen(const graph::Graph& graph, graph::NodeId id);
 
 inline Strassen with_the_blocks_of(const Matmul& plain) {

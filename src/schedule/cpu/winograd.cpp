@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "schedule/cpu/register_tile.h"
 #include "schedule/cpu/winograd_transform.h"
+#include "schedule/quantised_weight.h"
 
 namespace sfumato::schedule::cpu {
 
@@ -127,8 +129,8 @@ class ProductKernel {
         sum_stride_(plan.most_block * plan.panel + kLine),
         filters_(emitter.scratch("filters", plan.points * filter_stride_)),
         sums_(emitter.scratch("sums", plan.points * sum_stride_)),
-        block_(emitter.task() / plan.panels),
-        panel_(emitter.task() % plan.panels),
+        block_(emitter.task() / emitter.from_outputs("panels", plan.panels)),
+        panel_(emitter.task() % emitter.from_outputs("panels", plan.panels)),
         tiles_(min(round_.block, round_.tiles - block_ * round_.block)) {}
 
   void emit() {
@@ -161,6 +163,12 @@ class ProductKernel {
            (panel_ * plan_.inputs + slab * plan_.depth) * (kTaps * plan_.panel);
   }
 
+  std::optional<QuantisedWeight> blocks() const {
+    const graph::Node& filter = problem_.anchor_operand(1);
+    if (!is_quantised(filter.dtype)) return std::nullopt;
+    return QuantisedWeight(emitter_.memory_of(problem_.anchor().operands[1]), filter.recipe);
+  }
+
   /// The top left pixel of one of the task's tiles.
   Pixel corner_of(Value index) const {
     const Pixel tile = round_.grid.at(round_.first_tile + block_ * round_.block + index);
@@ -168,19 +176,32 @@ class ProductKernel {
   }
 
   void transform_filters(Value slab) const {
+    const std::optional<QuantisedWeight> quantised = blocks();
     emitter_.loop(plan_.depth, [&](Value k) {
       emitter_.loop(0, plan_.panel, lanes_, [&](Value column) {
         const Address from = weights_of(slab) + k * (kTaps * plan_.panel) + column;
         const Address to = filters_ + k * plan_.panel + column;
-        emit_transform(
-            plan_.transform.filter, [&](int y, int x) { return (from + (y * 3 + x) * plan_.panel).load(lanes_); },
-            [&](int y, int x, Value value) { (to + (y * plan_.side + x) * filter_stride_).store(value); });
+        const auto load = [&](int y, int x) {
+          const int tap = y * 3 + x;
+          if (!quantised) return (from + tap * plan_.panel).load(lanes_);
+          return quantised->load_line(panel_, (slab * plan_.depth + k) * kTaps + tap, column, lanes_);
+        };
+        emit_transform(plan_.transform.filter, load,
+                       [&](int y, int x, Value value) { (to + (y * plan_.side + x) * filter_stride_).store(value); });
       });
     });
   }
 
   void prefetch_weights(Value slab, Value point) const {
-    const int64_t line = kLine * int64_t{sizeof(float)} / size_of(problem_.anchor_operand(1).dtype);
+    constexpr int64_t kLineBytes = kLine * int64_t{sizeof(float)};
+    if (const std::optional<QuantisedWeight> quantised = blocks()) {
+      const int64_t step = quantised->columns_in(kLineBytes);
+      const int64_t share = round_up(ceil_div(plan_.depth * kTaps, plan_.points), step);
+      const Value start = slab * (plan_.depth * kTaps);
+      const Value first = start + point * share;
+      return emitter_.loop(0, share, step, [&](Value offset) { quantised->prefetch_line(panel_, first + offset); });
+    }
+    const int64_t line = kLineBytes / size_of(problem_.anchor_operand(1).dtype);
     const int64_t share = round_up(ceil_div(plan_.depth * kTaps * plan_.panel, plan_.points), line);
     emitter_.loop(0, share, line, [&](Value offset) { (weights_of(slab) + point * share + offset).prefetch(); });
   }

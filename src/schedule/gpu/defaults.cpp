@@ -35,6 +35,7 @@ struct Cheapest {
 
 /// Short sums are never split, which spares a package their kernels.
 int most_splits(const Problem& problem) {
+  if (problem.factor() != Factor::None) return 1;
   return static_cast<int>(std::clamp<int64_t>(extent_of_sum(problem) / 512, 1, 16));
 }
 
@@ -43,7 +44,7 @@ TiledMatmul fitted(const Problem& problem, TiledMatmul schedule) {
   Tiling& tiling = schedule.tiling;
   const auto tile = [&] { return tile_of(problem, schedule); };
   const auto windows = static_cast<int>(windows_of(problem).size());
-  const int64_t channels = problem.root().shape.channels;
+  const int64_t channels = problem.factor() == Factor::Down ? kRankStep : problem.root().shape.channels;
   tiling.runs = std::max(1, tiling.runs / windows);
   while (tile().sums_in_thread() > most_sums(problem.target)) {
     const bool is_tall = tiling.rows * tile().unit_rows() >= tile().tiling.runs * tile().run_columns();
@@ -59,7 +60,7 @@ TiledMatmul fitted(const Problem& problem, TiledMatmul schedule) {
   while (tile().columns() >= 2 * windows * channels && halve(tiling.across)) {
     if (halve(tiling.rows)) tiling.down *= 2;
   }
-  schedule.depth = static_cast<int>(std::min<int64_t>(schedule.depth, extent_of_sum(problem)));
+  schedule.depth = static_cast<int>(std::min<int64_t>(schedule.depth, problem.fixed_filter().with_batch(1).elements()));
   // A second task on the multiprocessor hides more than a third stage does.
   if (!fits(problem, TiledMatmul{tiling, schedule.depth, 2 * schedule.stages}) && halve(schedule.stages, 2)) {
     // On those GPUs, a convolution's addresses and the most sums together spill.

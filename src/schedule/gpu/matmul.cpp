@@ -48,8 +48,9 @@ class Product {
     // Tasks that run together share their pixels, and so find them in the cache.
     const int64_t tiles_across = ceil_div(channels_, tile_channels_);
     const int64_t tiles_down = ceil_div(problem_.pixels(), shape_.rows());
-    first_channel_ = emitter_.task() % tiles_across * tile_channels_;
-    Value down = emitter_.task() / tiles_across;
+    const Term across = emitter_.from_outputs("tiles_across", tiles_across);
+    first_channel_ = emitter_.task() % across * tile_channels_;
+    Value down = emitter_.task() / across;
     if (is_split_) {
       const Value count = emitter_.size("tiles_down", tiles_down);
       part_ = down / count;
@@ -61,7 +62,7 @@ class Product {
       const Value count = emitter_.size("slabs_in_part", slabs_in_part_);
       sum(part_ * count, min(count, slabs_ - part_ * count));
     } else {
-      sum(emitter_.index(0), emitter_.index(slabs_));
+      sum(emitter_.index(0), emitter_.index(emitter_.from_inputs("slabs", slabs_)));
     }
     store();
     return emitter_.lowering(parts() * tiles_down * tiles_across, problem_.multiply_adds());
@@ -91,7 +92,10 @@ class Product {
   // Rows and columns past the edge repeat the last one. Their sums are never stored.
   void fill_slab(Value slab, Value stage) {
     const std::vector<graph::NodeId>& operands = problem_.anchor().operands;
-    const auto within_extent = [&](Value k) { return below(k, extent_, slabs_ * depth_); };
+    const auto within_extent = [&](Value k) -> std::optional<Value> {
+      if (problem_.fixed_filter().with_batch(1).elements() % depth_ == 0) return std::nullopt;
+      return k < emitter_.from_inputs("extent", extent_);
+    };
     fill(emitter_, left_.stage(stage), operands[0], filter_.channels, [&](Value row, Value column) {
       Source source = input_for(pixel_in_region(emitter_, min(first_row_ + row, pixels_ - 1)), slab, column);
       source.inside = both(source.inside, within_extent(slab * depth_ + column));
@@ -118,10 +122,17 @@ class Product {
             emitter_.plane("in", problem_.anchor_operand(0).shape).contains(source)};
   }
 
+  bool may_overhang() const {
+    return (problem_.factor() == Factor::Down ? kRankStep : channels_) % tile_channels_ != 0;
+  }
+  Term channels_less(int count) {
+    return emitter_.from_outputs(fmt::format("channels_less_{}", count), channels_ - count);
+  }
+
   /// The tile's columns are the same channels of each window in turn.
   Value output_for(Value column) {
     Value channel = first_channel_ + (windows_.size() > 1 ? column % tile_channels_ : column);
-    if (channels_ % tile_channels_ != 0) channel = min(channel, channels_ - 1);
+    if (may_overhang()) channel = min(channel, channels_less(1));
     Value window = emitter_.index(windows_[0]);
     for (int64_t index = 1; index < std::ssize(windows_); ++index) {
       window = select(column < index * tile_channels_, window, windows_[index]);
@@ -164,8 +175,8 @@ class Product {
       const int run = first / shape_.lanes;
       const int lane = first % shape_.lanes;
       Value channel = first_channel_ + sums_->column(run) + lane;
-      const std::optional<Value> is_inside = below(channel, channels_, round_up(channels_, tile_channels_));
-      if (is_inside) channel = min(channel, channels_ - lanes);
+      const std::optional<Value> is_inside = may_overhang() ? std::optional(channel < channels_less(0)) : std::nullopt;
+      if (is_inside) channel = min(channel, channels_less(lanes));
       const auto sums_in = [&](int64_t window) {
         return extract(vectors[(std::ranges::find(windows_, window) - windows_.begin()) * runs + run], lane, lanes);
       };

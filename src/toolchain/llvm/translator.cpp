@@ -169,8 +169,10 @@ class Translator {
     return nullptr;
   }
 
-  Value* address(const Instruction& access) {
-    llvm::Type* element = type_of({kernel_.memories[access.memory].element, 1});
+  Value* address(const Instruction& access) { return address(access, kernel_.memories[access.memory].element); }
+
+  Value* address(const Instruction& access, Scalar counted) {
+    llvm::Type* element = type_of({counted, 1});
     Value* base = ir_.CreateGEP(element, memories_[access.memory], values_[access.operands[0]]);
     return access.integer == 0 ? base : ir_.CreateConstGEP1_64(element, base, access.integer);
   }
@@ -195,10 +197,16 @@ class Translator {
   }
 
   Value* load(const Instruction& access) {
-    const Scalar element = kernel_.memories[access.memory].element;
+    using kernel::Field;
+    if (access.field == Field::I4) return load_nibbles(access);
+    const Scalar whole = kernel_.memories[access.memory].element;
+    const Scalar element = access.field == Field::I8 ? Scalar::I8 : access.field == Field::F16 ? Scalar::F16 : whole;
     llvm::Type* result = type_of(access.type);
-    Value* stored =
-        ir_.CreateAlignedLoad(type_of({element, access.type.lanes}), address(access), llvm::Align(size_of(element)));
+    Value* stored = ir_.CreateAlignedLoad(type_of({element, access.type.lanes}), address(access, element),
+                                          llvm::Align(size_of(element)));
+    if (element == Scalar::I8) {
+      return ir_.CreateSIToFP(ir_.CreateSExt(stored, result->getWithNewType(ir_.getInt32Ty())), result);
+    }
     if (element == Scalar::F32) return stored;
     if (element == Scalar::I32) return ir_.CreateSExt(stored, result);
     if (element == Scalar::F16 && target_.converts_halves) {
@@ -206,6 +214,36 @@ class Translator {
     }
     Value* bits = ir_.CreateZExt(stored, result->getWithNewType(ir_.getInt32Ty()));
     return ir_.CreateBitCast(element == Scalar::BF16 ? ir_.CreateShl(bits, 16) : widen_half_bits(bits, result), result);
+  }
+
+  // Each lane takes a copy of its word, and shifts its four bits to the top and back, which spreads their sign.
+  Value* load_nibbles(const Instruction& access) {
+    constexpr int kInWord = 8;
+    const int lanes = access.type.lanes;
+    const int64_t odd = access.integer & 1;
+    Value* index = ir_.CreateNSWAdd(values_[access.operands[0]], ir_.getInt64(odd));
+    Value* at = ir_.CreateGEP(ir_.getInt8Ty(), memories_[access.memory], ir_.CreateAShr(index, 1));
+    at = ir_.CreateConstGEP1_64(ir_.getInt8Ty(), at, (access.integer - odd) / 2);
+
+    std::vector<int> words(lanes);
+    std::vector<uint32_t> shifts(lanes);
+    for (int lane = 0; lane < lanes; ++lane) {
+      words[lane] = lane / kInWord;
+      shifts[lane] = 28 - lane % kInWord * 4;
+    }
+    Value* top = nullptr;
+    if (lanes > kInWord) {
+      top = ir_.CreateAlignedLoad(type_of({Scalar::I32, lanes / kInWord}), at, llvm::Align(1));
+      top = ir_.CreateShuffleVector(top, words);
+    } else {
+      top = ir_.CreateAlignedLoad(ir_.getIntNTy(std::max(8, 4 * lanes)), at, llvm::Align(1));
+      top = ir_.CreateZExt(top, ir_.getInt32Ty());
+      if (lanes > 1) top = ir_.CreateVectorSplat(lanes, top);
+    }
+    Value* shift = lanes > 1
+                       ? llvm::ConstantDataVector::get(ir_.getContext(), shifts)
+                       : ir_.CreateSelect(ir_.CreateTrunc(index, ir_.getInt1Ty()), ir_.getInt32(24), ir_.getInt32(28));
+    return ir_.CreateSIToFP(ir_.CreateAShr(ir_.CreateShl(top, shift), 28), type_of(access.type));
   }
 
   // Where there is no instruction for it, LLVM would call a library.
