@@ -1,15 +1,12 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "api/namesakes.h"
 #include "api/repeat.h"
 
 namespace sfumato::api {
-
-/// "Name: value", on one line and not too long for a message.
-std::string shown_setting(std::string_view name, std::string_view value);
 
 /// Fills in each file that the original names and the user has not given. Returns those that are not found, each as
 /// "Name: value (give --flag)", and takes out of the request what cannot do without them.
