@@ -67,9 +67,9 @@ void follow_records(tune::Records records, const target::Target& target, compile
   const auto told = std::make_shared<bool>(false);
   const auto stale = [told, &listener](const tune::Record& record) {
     if (std::exchange(*told, true)) return;
-    listener.tell(
-        Message::Kind::Note,
-        fmt::format("Ignoring tuning records that do not suit this device, such as one for {}.", record.subject.op));
+    listener.tell(Message::Kind::Note, fmt::format("Ignoring tuning records that do not suit this device or this "
+                                                   "release, such as one for {}. `sfumato tune` makes new ones.",
+                                                   record.subject.op));
   };
   tune::follow(std::make_shared<const tune::Records>(std::move(records)), target, options, stale);
 }

@@ -58,7 +58,20 @@ double distance(const Subject& a, const Subject& b) {
   return std::abs(std::log2(pixels(a) / pixels(b)));
 }
 
+/// For CPUs, whose defaults differ with the processor only in the blocks that fill its cache, and not with the size.
+bool is_same_default(const Schedule& a, const Schedule& b) {
+  const auto is_same = [](const schedule::Parameter& left, const schedule::Parameter& right) {
+    return left.value == right.value || left.name == "row_tiles" || left.name == "panels";
+  };
+  return a.index() == b.index() && std::ranges::equal(parameters_of(a), parameters_of(b), is_same);
+}
+
 }  // namespace
+
+bool History::is_outdated(const schedule::Problem& problem) const {
+  return usual && !problem.target.is_gpu() &&
+         !is_same_default(usual->schedule, schedule::default_schedule(problem.graph, problem.fusion, problem.target));
+}
 
 std::optional<Subject> subject_of(const graph::Graph& graph, const graph::Fusion& fusion) {
   if (!fusion.anchor) return std::nullopt;
@@ -117,8 +130,12 @@ Records::Ignored Records::read(std::string_view lines) {
 
 void Records::add(const Record& record) {
   History& history = histories_[record.subject];
+  if (record.outcome == Outcome::Default) {
+    if (history.usual && !is_same_default(history.usual->schedule, record.schedule)) history = {};
+    history.usual = record;
+    history.default_seconds = record.seconds;
+  }
   history.tried.insert(to_string(record.schedule));
-  if (record.outcome == Outcome::Default) history.default_seconds = record.seconds;
   if (record.outcome == Outcome::Kept) history.best = record;
   const bool is_bad = record.outcome == Outcome::Wrong || record.outcome == Outcome::Failed;
   if (is_bad && history.best && to_string(history.best->schedule) == to_string(record.schedule)) history.best.reset();
@@ -127,7 +144,7 @@ void Records::add(const Record& record) {
 std::string Records::winners() const {
   std::string lines;
   for (const auto& [subject, history] : histories_) {
-    if (history.best) lines += to_line(*history.best);
+    if (history.best) lines += (history.usual ? to_line(*history.usual) : "") + to_line(*history.best);
   }
   return lines;
 }
@@ -149,7 +166,7 @@ Schedule Records::choose(const schedule::Problem& problem, const Schedule& usual
   const auto here = histories_.find(*subject);
   const Record* nearest = nullptr;
   for (const Record* record : winners_for(subject->op)) {
-    if (!is_legal(problem, record->schedule)) {
+    if (!is_legal(problem, record->schedule) || histories_.at(record->subject).is_outdated(problem)) {
       if (stale) stale(*record);
       continue;
     }
@@ -166,7 +183,8 @@ std::vector<Schedule> Records::choices(const schedule::Problem& problem) const {
   std::vector<Schedule> all;
   if (const std::optional<Subject> subject = subject_of(problem.graph, problem.fusion)) {
     for (const Record* record : winners_for(subject->op)) {
-      if (is_legal(problem, record->schedule)) all.push_back(record->schedule);
+      if (is_legal(problem, record->schedule) && !histories_.at(record->subject).is_outdated(problem))
+        all.push_back(record->schedule);
     }
   }
   return all;

@@ -56,10 +56,15 @@ std::string to_line(const Record& record);
 /// What is known of one subject.
 struct History {
   std::optional<double> default_seconds;
+  /// The record that gave those.
+  std::optional<Record> usual;
   /// The last that was kept.
   std::optional<Record> best;
   /// As `to_string` spells them.
   std::set<std::string> tried;
+
+  /// Whether it is from a release that had another default for this problem, so that its best has beaten only that.
+  bool is_outdated(const schedule::Problem& problem) const;
 };
 
 /// The records that hold for one device. Files merge by being read one after another, or joined.
@@ -78,14 +83,17 @@ class Records {
       : target_(std::move(target)), device_(std::move(device)) {}
 
   Ignored read(std::string_view lines);
+  /// A default that is not the one before starts the subject's history again.
   void add(const Record& record);
+  void forget(const Subject& subject) { histories_.erase(subject); }
 
   const std::map<Subject, History>& histories() const { return histories_; }
-  /// A line for each subject's best, which is all that choosing needs.
+  /// Lines for each subject's best and the default that it beat, which is all that choosing needs.
   std::string winners() const;
 
   /// The subject's best. Without one, that of the nearest size within four times as many or as few pixels, unless that
-  /// has lost here or looks much worse. Otherwise `usual`. A record that is not legal here goes to `stale`.
+  /// has lost here or looks much worse. Otherwise `usual`. A record that is outdated, or not legal here, goes to
+  /// `stale`.
   schedule::Schedule choose(const schedule::Problem& problem, const schedule::Schedule& usual,
                             const std::function<void(const Record&)>& stale = {}) const;
   /// All that `choose` can give at any size, besides `usual`.

@@ -73,6 +73,9 @@ Tuner::~Tuner() = default;
 size_t Tuner::subjects() const { return searches_.size(); }
 
 Task Tuner::run() {
+  for (const Search& search : searches_) {
+    if (history_of(search).is_outdated(search.problem(host_))) records_.forget(search.workload.subject);
+  }
   for (Search& search : searches_) {
     if (!is_over() && !history_of(search).default_seconds) co_await visit(search, 0);
   }

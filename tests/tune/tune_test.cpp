@@ -161,7 +161,9 @@ TEST_F(Tuning, ReadsVersion1AndWritesItAlike) {
   const Records::Ignored ignored = records.read(stored());
   EXPECT_THAT((std::array{ignored.damaged, ignored.stale, ignored.foreign}), ElementsAre(0, 0, 2));
   EXPECT_EQ(records.histories().size(), 3);
-  EXPECT_THAT(stored(), testing::HasSubstr(records.winners()));
+  std::istringstream winners(records.winners());
+  for (std::string line; std::getline(winners, line);) EXPECT_THAT(stored(), testing::HasSubstr(line + "\n"));
+  EXPECT_EQ(std::ranges::count(records.winners(), '\n'), 2);
   Records on_gpu("cuda:sm_86", std::nullopt);
   on_gpu.read(stored());
   EXPECT_EQ(std::ranges::count(on_gpu.winners(), '\n'), 2);
@@ -173,6 +175,27 @@ TEST_F(Tuning, ARecordGuidesNearbySizesOnly) {
   const std::string kept = "matmul rows=4 depth=320 row_tiles=21 panels=64";
   EXPECT_THAT((std::array{chosen_at({2, 8, 8}), chosen_at({2, 12, 16}), chosen_at({2, 32, 32})}),
               ElementsAre(kept, kept, usual));
+}
+
+TEST_F(Tuning, AWinnerOverAnEarlierReleasesDefaultIsSetAsideAndTunedAgain) {
+  const std::string usual = chosen_at({2, 8, 8});
+  std::string older = stored();
+  older.replace(older.find("rows=6 depth=320"), 16, "rows=6 depth=160");
+  records.read(older);
+  EXPECT_THAT((std::array{chosen_at({2, 8, 8}), chosen_at({2, 12, 16})}), Each(usual));
+
+  // A package keeps what it takes to tell.
+  const std::string packaged = records.winners();
+  records = {"cpu:x86-64", "Test CPU"};
+  records.read(packaged);
+  EXPECT_EQ(chosen_at({2, 8, 8}), usual);
+
+  tune([](bool is_default, size_t) { return is_default ? 0.01 : 0.02; }, 0.2);
+  ASSERT_FALSE(measured.empty());
+  EXPECT_EQ(measured.front().outcome, Outcome::Default);
+  records = {"cpu:x86-64", "Test CPU"};
+  records.read(older + lines());
+  EXPECT_EQ(records.winners(), "");
 }
 
 TEST_F(Tuning, PassesOverBadLinesAndKeepsTheRest) {
