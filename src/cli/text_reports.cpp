@@ -41,7 +41,8 @@ std::string describe(const api::Report& report) {
                   counted(sampling.steps, "step"), name_of(sampling.sampler), name_of(sampling.schedule),
                   settings.guidance > 1 ? fmt::format("guidance {}", settings.guidance) : "no guidance");
   if (!settings.loras.empty()) text += ", " + counted(std::ssize(settings.loras), "LoRA");
-  if (!report.request.controls.empty()) text += ", " + counted(std::ssize(report.request.controls), "ControlNet");
+  const int64_t controls = std::ssize(report.request.controls) - settings.idle_controls;
+  if (controls > 0) text += ", " + counted(controls, "ControlNet");
   if (const auto& hires = settings.hires) {
     text +=
         fmt::format(", then {} at {}x{}", counted(hires->sampling.steps_run(), "step"), hires->width, hires->height);

@@ -7,6 +7,7 @@
 #include "pipeline/denoising.h"
 #include "pipeline/graphs.h"
 #include "pipeline/hires.h"
+#include "pipeline/idle_syntax.h"
 #include "pipeline/palette.h"
 #include "pipeline/safety.h"
 
@@ -32,9 +33,13 @@ void Generation::settle() {
   settings_.loras = loras_.reports;
   passes_ = passes_of(request_, settings_, model_.checkpoint, networks_);
   warn_of_idle_networks(request_, passes_, messages);
+  if (!passes_.back().by_refiner) settings_.refiner.reset();
+  settings_.idle_controls =
+      std::ranges::count_if(request_.controls, [&](const Control& each) { return is_idle(each, passes_); });
   if (std::ranges::any_of(passes_, &Pass::uses_encoder)) model_.checkpoint.require_encoder();
   canvas_.emplace(request_, settings_, spec().vae.factor());
   read_prompts(messages);
+  warn_of_idle_syntax(loras_.prompt, request_, passes_, model_.host.unicode, messages);
   groundworks_.resize(passes_.size());
   workshop_.progress.passes = std::ssize(passes_);
   // Until the probe has run, some of them would be guesses.

@@ -118,9 +118,13 @@ std::vector<Pass> passes_of(const Request& request, const Settings& settings, co
   return passes;
 }
 
+bool is_idle(const Control& control, const std::vector<Pass>& passes) {
+  return std::ranges::none_of(passes, [&](const Pass& pass) { return steers_any_step(control, pass); });
+}
+
 void warn_of_idle_networks(const Request& request, const std::vector<Pass>& passes, std::vector<Message>& messages) {
   for (const Control& control : request.controls) {
-    if (std::ranges::any_of(passes, [&](const Pass& pass) { return steers_any_step(control, pass); })) continue;
+    if (!is_idle(control, passes)) continue;
     messages.push_back({Message::Kind::Warning,
                         fmt::format("--controlnet {} acts on no step, at strength {} from {} to {}. Widen that range, "
                                     "or raise --control-strength or --steps.",

@@ -73,6 +73,8 @@ struct Pass {
 std::vector<Pass> passes_of(const Request& request, const Settings& settings, const checkpoint::Checkpoint& model,
                             const Networks& networks);
 
+/// Whether it acts on no step.
+bool is_idle(const Control& control, const std::vector<Pass>& passes);
 /// Of each ControlNet, and the refiner, that no step is left for.
 void warn_of_idle_networks(const Request& request, const std::vector<Pass>& passes, std::vector<Message>& messages);
 

@@ -55,15 +55,22 @@ class PromptReader {
     read_positive({tokenizer_.unicode(), "--prompt"});
     if (request_.guided) read_negative({tokenizer_.unicode(), "--negative-prompt"});
 
-    // An edit may be done with an embedding by the time of a second pass.
-    if (request_.timeline.earlier_steps > 0) return;
     for (const auto& [name, embedding] : embeddings_.given()) {
-      if (ids_.contains(embedding)) continue;
+      if (ids_.contains(embedding) || is_written(*embedding)) continue;
       warn(fmt::format("--embedding {} has no effect. To use it, write {} in a prompt.", embedding->source, name));
     }
   }
 
  private:
+  /// Even where this pass does not read it: in an edit that is for another, or in a negative prompt with no guidance.
+  bool is_written(const Embedding& embedding) {
+    const std::string both = fmt::format("{}\n{}", request_.prompt, request_.negative_prompt.value_or(""));
+    return std::ranges::any_of(embeddings_.find_mentions(both, {tokenizer_.unicode()}, request_.literal),
+                               [&](const Embeddings::Mention& mention) {
+                                 return !mention.name.empty() && &embeddings_.open(mention.name, spec_) == &embedding;
+                               });
+  }
+
   void read_positive(const Reader& reader) {
     const std::string& prompt = request_.prompt;
     result_.positives = request_.literal ? std::vector{read_literally(prompt, reader)}

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -26,5 +28,18 @@ std::vector<Subprompt> parse_prompt(std::string_view text, const Timeline& timel
 
 /// The same, but AND is an ordinary word.
 Subprompt parse_negative_prompt(std::string_view text, const Timeline& timeline, const Reader& reader);
+
+/// What AND joins, each with any weight that follows it. Without one, the whole text.
+std::vector<std::string_view> split_at_and(std::string_view text, const Reader& reader);
+
+/// The first steps of a timeline: all that a pass runs.
+struct Stretch {
+  Timeline timeline;
+  int64_t steps = 0;
+};
+
+/// The edits in a text that stand for the same words at every step of every stretch, as they were written.
+std::vector<std::string_view> find_idle_edits(std::string_view text, std::span<const Stretch> stretches,
+                                              const Reader& reader);
 
 }  // namespace sfumato::text

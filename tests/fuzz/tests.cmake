@@ -43,7 +43,7 @@ add_fuzzer(safetensors tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
 add_fuzzer(pickle tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
 add_fuzzer(gguf tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
 add_fuzzer(prompt tests/fuzz/prompt.cpp src/text/prompt.cpp src/text/editing.cpp src/text/emphasis.cpp
-           src/text/syntax.cpp src/adapters/tags.cpp src/unicode/database.cpp)
+           src/text/edited_text.cpp src/text/syntax.cpp src/adapters/tags.cpp src/unicode/database.cpp)
 add_fuzzer(parameters tests/fuzz/parameters.cpp src/pipeline/record_reading.cpp src/pipeline/names.cpp
            src/pipeline/upscaler_names.cpp)
 add_fuzzer(records tests/fuzz/records.cpp src/tune/records.cpp src/schedule/parameters.cpp src/schedule/schedule.cpp)
