@@ -119,7 +119,7 @@ bool Folder::was_trained_as(const std::string& file, std::string_view name) cons
          trim_blanks(std::string_view(header).substr(key + kKey.size())).starts_with(json_string(name));
 }
 
-std::string Folder::find(std::string_view name) const {
+std::string Folder::find(std::string_view name, std::string_view flag) const {
   const std::string wanted = spelling_of(name);
   const std::array<std::function<bool(const std::string&)>, 4> closest_first{
       [&](const std::string& file) { return spelling_of(file) == wanted; },
@@ -131,10 +131,10 @@ std::string Folder::find(std::string_view name) const {
     std::ranges::copy_if(adapters_, std::back_inserter(found), is_meant);
     if (found.size() == 1) return join(path_, found[0]);
     if (found.empty()) continue;
-    fail(Fault::Input, "--prompt: the LoRA {} could be any of {} in {}. Write one of those names instead.",
+    fail(Fault::Input, "{}: the LoRA {} could be any of {} in {}. Write one of those names instead.", flag,
          json_string(name), some_of(found), path_);
   }
-  refuse(name);
+  refuse(name, flag);
 }
 
 std::vector<std::string> Folder::names() const {
@@ -148,7 +148,7 @@ std::vector<std::string> Folder::names() const {
   return names;
 }
 
-void Folder::refuse(std::string_view name) const {
+void Folder::refuse(std::string_view name, std::string_view flag) const {
   // No file has a longer name.
   constexpr size_t kMaxNameBytes = 255;
   const std::string wanted = ascii_lower(name_of(name)).substr(0, kMaxNameBytes);
@@ -160,7 +160,7 @@ void Folder::refuse(std::string_view name) const {
   const std::string hint = adapters_.empty() ? "It has no LoRAs at all: check --lora-dir."
                            : similar.empty() ? fmt::format("It has {}.", some_of(adapters_))
                                              : fmt::format("Did you mean {}?", some_of(similar));
-  fail(Fault::Input, "--prompt: there is no LoRA {} in {} or its subfolders. {}", json_string(name), path_, hint);
+  fail(Fault::Input, "{}: there is no LoRA {} in {} or its subfolders. {}", flag, json_string(name), path_, hint);
 }
 
 }  // namespace sfumato::adapters

@@ -29,14 +29,15 @@ class Folder {
   Folder(const checkpoint::Files& files, std::string path);
 
   /// The path of the adapter with this name, which may have folders before it and an ending after. Failing that, of
-  /// the one that was trained under it. Fails, with suggestions, if there is none or more than one.
-  std::string find(std::string_view name) const;
+  /// the one that was trained under it. Fails, with suggestions, if there is none or more than one. `flag` gave the
+  /// name.
+  std::string find(std::string_view name, std::string_view flag = "--prompt") const;
   /// For each adapter, the shortest name that finds it.
   std::vector<std::string> names() const;
 
  private:
   bool was_trained_as(const std::string& file, std::string_view name) const;
-  [[noreturn]] void refuse(std::string_view name) const;
+  [[noreturn]] void refuse(std::string_view name, std::string_view flag) const;
 
   const checkpoint::Files& files_;
   std::string path_;

@@ -2,14 +2,13 @@
 
 #include <chrono>
 
-#include "api/destination.h"
+#include "api/lora_names.h"
 #include "api/named_paths.h"
 #include "api/studio.h"
 #include "base/error.h"
 #include "image/file.h"
 
 namespace sfumato::api {
-namespace {
 
 namespace fs = std::filesystem;
 
@@ -23,8 +22,6 @@ void check_inputs_spared(const Destination& destination, Options options, Reques
   for (const fs::path& source : filing.sources) destination.check_spares(source, "the input");
 }
 
-}  // namespace
-
 Generated generate_files(const Options& options, const Request& request, const fs::path& output,
                          const Listener& listener, const std::function<void(const SavedImage&)>& saved,
                          const Facilities& facilities, const Filing& filing) {
@@ -32,6 +29,7 @@ Generated generate_files(const Options& options, const Request& request, const f
   Request prepared = request;
   const std::string profile = read_pictures(filing.pictures, prepared, listener);
   check_limits(prepared);
+  find_loras_by_name(prepared);
   Destination destination(output, request.count);
   check_inputs_spared(destination, options, request, filing);
   const int quality = quality_for(destination.format(), filing.quality, listener);

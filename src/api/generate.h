@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "api/destination.h"
 #include "api/inputs.h"
 #include "api/session.h"
 
@@ -37,6 +38,9 @@ struct Filing {
   /// Each preview replaces the last in this file.
   std::filesystem::path preview;
 };
+
+/// Fails if a picture would replace any file that the request reads.
+void check_inputs_spared(const Destination& destination, Options options, Request request, const Filing& filing);
 
 /// From a model's path to picture files that say how they were made, at `output` as a Destination takes it. If it
 /// fails part of the way, the files that `saved` has been told of are whole, and there are no others but the preview.

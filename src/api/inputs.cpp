@@ -1,10 +1,12 @@
 #include "api/inputs.h"
 
+#include "api/lora_names.h"
 #include "base/byte_count.h"
 #include "base/error.h"
 #include "image/file.h"
 #include "image/mask.h"
 #include "os/file.h"
+#include "os/stream.h"
 #include "unicode/encodings.h"
 
 namespace sfumato::api {
@@ -74,21 +76,23 @@ Request prepare(Request request, const PictureFiles& files, const Listener& list
   read_pictures(files, request, listener);
   // A bad flag should not have to wait for a download.
   check_limits(request);
+  find_loras_by_name(request);
   return facilities.locate_networks(std::move(request), listener);
 }
 
 std::string read_text(const std::filesystem::path& path, const Listener& listener) {
-  const auto file = os::open_file(path);
-  if (file->size() > kMaxTextBytes) {
-    fail(Fault::Input, "{} is {}, and the limit for a text file is {}. Check that it is the right file.", file->name(),
-         format_bytes(file->size()), format_bytes(kMaxTextBytes));
+  const std::string name = path == "-" ? "standard input" : path.string();
+  const std::string bytes = os::read_stream(path, kMaxTextBytes + 1);
+  if (bytes.size() > kMaxTextBytes) {
+    std::error_code not_a_file;
+    const uint64_t size = std::filesystem::file_size(path, not_a_file);
+    fail(Fault::Input, "{} is {}, and the limit for a text file is {}. Check that it is the right file.", name,
+         not_a_file ? "too long" : format_bytes(size), format_bytes(kMaxTextBytes));
   }
-  std::string bytes(file->size(), '\0');
-  file->read(0, std::as_writable_bytes(std::span(bytes)));
 
   std::string text;
   char previous = 0;
-  for (const char letter : decode(file->name(), bytes, listener)) {
+  for (const char letter : decode(name, bytes, listener)) {
     if (letter != '\n' || previous != '\r') text += letter == '\r' ? '\n' : letter;
     previous = letter;
   }

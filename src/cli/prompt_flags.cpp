@@ -34,7 +34,7 @@ void add_prompt_flags(CommandLine& line, Draft& draft) {
   line.add({"-p,--prompt", "TEXT", "What to draw, in AUTOMATIC1111's syntax: (red:1.2), [a:b:0.4], BREAK, AND",
             into(request.prompt)});
   line.add({"-n,--negative-prompt", "TEXT", "What to steer away from", into(request.negative_prompt)});
-  line.add({"--prompt-file", "PATH", "A text file, all of which is the prompt",
+  line.add({"--prompt-file", "PATH", "A text file or a pipe, all of which is the prompt. - is standard input",
             text_file_into(request.prompt, line, draft, "--prompt")});
   line.add({"--negative-prompt-file", "PATH", "Likewise the negative prompt",
             text_file_into(request.negative_prompt, line, draft, "--negative-prompt")});
@@ -81,7 +81,8 @@ void add_adapter_flags(CommandLine& line, Draft& draft) {
                                                                    : pipeline::Lora{path, scale.value_or(1)});
                 },
             .repeats = true});
-  line.add({"--lora-dir,--lora-model-dir", "DIR", "Where the prompt's <lora:name:0.8> are",
+  line.add({"--lora-dir,--lora-model-dir", "DIR",
+            "Where the prompt's <lora:name:0.8> are, and those that --lora gives by name",
             [&](auto& flag, auto& text) { request.lora_folder = parse_folder(flag, text); }});
   line.add({.names = "--embedding",
             .value = "MODEL",
