@@ -89,11 +89,7 @@ struct Vision {
   int64_t scaled_side, side, patch, embedding;
 };
 
-/// Its folder has the names that transformers used before its fifth version, as the published one does.
-Network safety_checker(std::string name, const Vision& vision, float threshold) {
-  Network network{std::move(name), {}, "safety_checker/model.safetensors"};
-  const Module root{&network.weights, "safety_checker"};
-  const Module model = root("vision_model.vision_model", "vision_model");
+void vision_model(const Module& model, const Vision& vision) {
   const auto& [width, layers, heads, hidden, open_clip] = vision.transformer;
   const int64_t across = vision.side / vision.patch;
   model("embeddings").tensor("class_embedding", "class_embedding", {width}, 0, 1);
@@ -103,7 +99,28 @@ Network safety_checker(std::string name, const Vision& vision, float threshold) 
   for (int64_t index = 0; index < layers; ++index)
     clip_layer(model(format("encoder.layers.{}", index)), vision.transformer);
   model("post_layernorm").norm(width);
-  root("visual_projection").matrix({vision.embedding, width});
+}
+
+std::string tower_config(const TextArchitecture& tower, const std::string& more = "") {
+  return format(R"({{"hidden_size": {}, "num_hidden_layers": {}, "num_attention_heads": {}, "intermediate_size": {}, )"
+                R"({}"hidden_act": "{}"}})",
+                tower.width, tower.layers, tower.heads, tower.hidden, more, tower.open_clip ? "gelu" : "quick_gelu");
+}
+
+std::string vision_config(const Vision& vision) {
+  return tower_config(vision.transformer, format(R"("image_size": {}, "patch_size": {}, )", vision.side, vision.patch));
+}
+
+std::string preprocessor_config(const Vision& vision) {
+  return format(R"({{"size": {}, "crop_size": {}, "resample": 3}})", vision.scaled_side, vision.side);
+}
+
+/// Its folder has the names that transformers used before its fifth version, as the published one does.
+Network safety_checker(std::string name, const Vision& vision, float threshold) {
+  Network network{std::move(name), {}, "safety_checker/model.safetensors"};
+  const Module root{&network.weights, "safety_checker"};
+  vision_model(root("vision_model.vision_model", "vision_model"), vision);
+  root("visual_projection").matrix({vision.embedding, vision.transformer.width});
   for (const auto& [list, count] :
        {std::pair<std::string, int64_t>{"concept_embeds", 17}, {"special_care_embeds", 3}}) {
     root.tensor(list, list, {count, vision.embedding}, 0, 1);
@@ -111,12 +128,34 @@ Network safety_checker(std::string name, const Vision& vision, float threshold) 
   }
 
   network.configs["safety_checker/config.json"] =
-      format(R"({{"model_type": "clip", "projection_dim": {}, "vision_config": {{"hidden_size": {}, )"
-             R"("num_hidden_layers": {}, "num_attention_heads": {}, "intermediate_size": {}, "image_size": {}, )"
-             R"("patch_size": {}, "hidden_act": "quick_gelu"}}}})",
-             vision.embedding, width, layers, heads, hidden, vision.side, vision.patch);
-  network.configs["feature_extractor/preprocessor_config.json"] =
-      format(R"({{"size": {}, "crop_size": {}, "resample": 3}})", vision.scaled_side, vision.side);
+      format(R"({{"model_type": "clip", "projection_dim": {}, "vision_config": {}}})", vision.embedding,
+             vision_config(vision));
+  network.configs["feature_extractor/preprocessor_config.json"] = preprocessor_config(vision);
+  return network;
+}
+
+/// transformers' CLIPModel. Its text transformer differs from the other in every setting.
+Network clip(std::string name, const Vision& vision) {
+  constexpr TextArchitecture kText{16, 3, 2, 48, true};
+  Network network{std::move(name), {}, "model.safetensors"};
+  const Module root{&network.weights, "clip"};
+  const Module text = root("text_model");
+  text("embeddings.token_embedding").matrix({49408, kText.width});
+  text("embeddings.position_embedding").matrix({77, kText.width});
+  TextArchitecture unstacked = kText;
+  unstacked.open_clip = false;
+  for (int64_t index = 0; index < kText.layers; ++index)
+    clip_layer(text(format("encoder.layers.{}", index)), unstacked);
+  text("final_layer_norm").norm(kText.width);
+  root("text_projection").matrix({vision.embedding, kText.width});
+  vision_model(root("vision_model"), vision);
+  root("visual_projection").matrix({vision.embedding, vision.transformer.width});
+  root.tensor("logit_scale", "logit_scale", {}, 4.6F, 0.01F);
+
+  network.configs["config.json"] =
+      format(R"({{"model_type": "clip", "projection_dim": {}, "text_config": {}, "vision_config": {}}})",
+             vision.embedding, tower_config(kText), vision_config(vision));
+  network.configs["preprocessor_config.json"] = preprocessor_config(vision);
   return network;
 }
 
@@ -132,6 +171,7 @@ const std::vector<Network>& networks() {
       esrgan("small-esrgan-plain-x2", 16, 1, 1, 1),
       safety_checker("small-safety-checker", kSmall, 2),
       safety_checker("small-safety-checker-strict", kSmall, -2),
+      clip("small-clip", kSmall),
       tiny_vae("taesd", 64),
       esrgan("esrgan-x4", 64, 23, 1, 2),
       safety_checker("safety-checker", {{1024, 24, 16, 4096, false}, 224, 224, 14, 768}, 2),

@@ -44,6 +44,8 @@ class Selector {
       add_pipeline(parts);
     } else if (!choose_weights("", stems).empty()) {
       add_component("", stems);
+      // A whole CLIP says in one of these how it takes pictures.
+      for (const char* name : {"preprocessor_config.json", "processor_config.json"}) add_if_listed(name);
     } else {
       fail(Fault::Input, "{} is not in diffusers' layout. {}", name_.repository, suggest_files());
     }

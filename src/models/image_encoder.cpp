@@ -16,9 +16,9 @@ NodeId embed(const Module& embeddings, const ImageTokens& inputs) {
 
 }  // namespace
 
-NodeId image_encoder(graph::Builder& builder, const checkpoint::SafetyCheckerSpec& spec, const TensorSource& tensors,
-                     const ImageTokens& inputs) {
-  const Module root(builder, tensors, "safety_checker");
+NodeId image_encoder(graph::Builder& builder, const checkpoint::ImageEncoderSpec& spec, const TensorSource& tensors,
+                     const ImageTokens& inputs, const std::string& name) {
+  const Module root(builder, tensors, name);
   const Module vision = root / "vision_model";
   NodeId x = (vision / "pre_layrnorm").layer_norm(embed(vision / "embeddings", inputs), spec.norm_epsilon);
   for (int64_t index = 0; index < spec.layers; ++index) {

@@ -17,8 +17,8 @@ struct ImageTokens {
   NodeId first_position = 0;
 };
 
-/// The safety checker's CLIP vision transformer: a picture's embedding, {n, 1, 1, the concepts' width}.
-NodeId image_encoder(graph::Builder& builder, const checkpoint::SafetyCheckerSpec& spec, const TensorSource& tensors,
-                     const ImageTokens& inputs);
+/// CLIP's vision transformer, whose tensors' names start with `name`: a picture's embedding, {n, 1, 1, its width}.
+NodeId image_encoder(graph::Builder& builder, const checkpoint::ImageEncoderSpec& spec, const TensorSource& tensors,
+                     const ImageTokens& inputs, const std::string& name = "safety_checker");
 
 }  // namespace sfumato::models

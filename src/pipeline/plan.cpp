@@ -11,6 +11,7 @@
 #include "pipeline/latents.h"
 #include "pipeline/safety.h"
 #include "pipeline/upscaling.h"
+#include "pipeline/vision.h"
 
 namespace sfumato::pipeline {
 namespace {
@@ -79,9 +80,10 @@ class Planner {
       co_await kPause;
     }
     for (size_t index = 0; index < in_.passes.size(); ++index) co_await plan_pass(index, plan_.passes.emplace_back());
+    // A batch's pictures wait for the safety checker.
+    if (spec().safety_checker) waiting_bytes_ = in_.settings.batch_size * final_picture_bytes();
     co_await plan_decoder(in_.passes.back().latent(1), plan_.decoder);
-    if (spec().safety_checker)
-      needs_.add(plan_.safety_checker.emplace(compile(kSafetyChecker, safety_graph(in_.model))));
+    if (spec().safety_checker) plan_safety_checker();
 
     needs_.check(in_.settings);
     plan_.residence = needs_.choose();
@@ -209,6 +211,16 @@ class Planner {
                      verb, stage.tiles().count(), tile.width, tile.height, tiling.why)});
   }
 
+  uint64_t final_picture_bytes() const { return in_.settings.final_width * in_.settings.final_height * kColours; }
+
+  void plan_safety_checker() {
+    const uint64_t host_bytes =
+        waiting_bytes_ + final_picture_bytes() +
+        vision_host_bytes(*spec().safety_checker, in_.settings.final_width, in_.settings.final_height);
+    needs_.add(plan_.safety_checker.emplace(compile(kSafetyChecker, safety_graph(in_.model))),
+               in_.target.is_gpu() ? 0 : host_bytes);
+  }
+
   Task plan_upscaler(Size size, PassStages& stages) {
     const checkpoint::Upscaler& upscaler = *in_.networks.upscaler;
     Tiling tiling{
@@ -224,7 +236,7 @@ class Planner {
   /// Compiles the stage for the first tile that fits, or else the smallest.
   Task fit(Tiling& tiling, Stage& stage, Shape& chosen) {
     // Only a CPU's memory is the host's too.
-    const auto host_bytes = [&] { return in_.target.is_gpu() ? 0 : tiling.host_bytes(chosen); };
+    const auto host_bytes = [&] { return in_.target.is_gpu() ? 0 : tiling.host_bytes(chosen) + waiting_bytes_; };
     std::optional<std::string> obstacle;
     for (const Shape& tile : tiling.tiles) {
       auto outcome = compiler::try_compile(tiling.graph(tile), in_.target, options_for(stage.component, in_.options));
@@ -265,6 +277,7 @@ class Planner {
   const PlanInputs& in_;
   Plan& plan_;
   MemoryNeeds needs_;
+  uint64_t waiting_bytes_ = 0;
 };
 
 }  // namespace
