@@ -7,7 +7,8 @@ declare -A packages_for=(
   [build]="ccache clang-19 cmake lld-19 llvm-19-dev make esbuild ninja-build pkgconf ca-certificates libcli11-dev
            libcpp-httplib-dev libcurl4-openssl-dev libexif-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev
            libpng-dev libssl-dev libutf8proc-dev libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev
-           glslang-dev libvulkan-dev libvulkan-volk-dev spirv-tools libonnx-dev libprotobuf-dev libmicrohttpd-dev"
+           glslang-dev libvulkan-dev libvulkan-volk-dev spirv-tools libonnx-dev libprotobuf-dev libmicrohttpd-dev
+           libstb-dev fonts-dejavu-core"
   [test]="chromium chromium-driver fish mesa-vulkan-drivers nodejs qemu-user vulkan-validationlayers zsh"
   [gpu]=""
   [package]="dpkg-dev file"

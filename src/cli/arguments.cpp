@@ -64,12 +64,11 @@ class Parser {
     if (draft_.command == Command::Extra) {
       draft_.extra = extras_.at(line_.command());
       draft_.extra->read_flags(line_, draft_);
+      draft_.extra->finish_flags(line_, draft_);
     } else {
       line_.read_flags();
+      finish_request_flags(line_, draft_);
     }
-    finish_prompt_flags(line_, draft_);
-    finish_picture_flags(line_, draft_);
-    finish_output_flags(line_, draft_);
     fill_defaults();
     find_model();
     return std::move(static_cast<Arguments&>(draft_));

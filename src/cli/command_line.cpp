@@ -147,6 +147,14 @@ Words CommandLine::values(std::string_view flag) const {
   return texts;
 }
 
+std::vector<CommandLine::Given> CommandLine::given() const {
+  std::vector<Given> all;
+  all.reserve(state_->uses.size());
+  for (const auto& [flag, name, text] : state_->uses)
+    all.push_back({name, flag->value.empty() ? std::nullopt : std::optional(text)});
+  return all;
+}
+
 std::vector<CommandSyntax> CommandLine::syntax() const {
   const CLI::App& app = state_->app;
   std::vector<CommandSyntax> commands{state_->describe(app)};

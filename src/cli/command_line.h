@@ -52,6 +52,14 @@ class CommandLine {
   /// Each that a flag was given, by its first long name.
   Words values(std::string_view flag) const;
   bool has(std::string_view flag) const { return !values(flag).empty(); }
+  struct Given {
+    /// Its first long name.
+    std::string flag;
+    /// Nothing if it takes none.
+    std::optional<std::string> value;
+  };
+  /// Every flag that was given, from left to right.
+  std::vector<Given> given() const;
   /// The program itself, then its commands.
   std::vector<CommandSyntax> syntax() const;
 

@@ -22,6 +22,8 @@ class ExtraCommand {
   virtual void add_flags(CommandLine& line, Draft& draft) = 0;
   /// Calls the readers of its flags, and fails on values that make no sense together.
   virtual void read_flags(const CommandLine& line, Draft& /*draft*/) { line.read_flags(); }
+  /// Completes the request from what has been read.
+  virtual void finish_flags(const CommandLine& line, Draft& draft) { finish_request_flags(line, draft); }
   /// Whether a command line with no model is refused.
   virtual bool needs_model() const { return true; }
 

@@ -18,4 +18,10 @@ void warn_of_idle(const CommandLine& line, Draft& draft, const Words& flags, std
   }
 }
 
+void finish_request_flags(const CommandLine& line, Draft& draft) {
+  finish_prompt_flags(line, draft);
+  finish_picture_flags(line, draft);
+  finish_output_flags(line, draft);
+}
+
 }  // namespace sfumato::cli

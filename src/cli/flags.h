@@ -62,6 +62,9 @@ Flag choice_flag(std::string names, Words choices, std::string_view more_help, F
 /// Warns of each of these flags that was given.
 void warn_of_idle(const CommandLine& line, Draft& draft, const Words& flags, std::string_view without);
 
+/// Calls each `finish_` function below.
+void finish_request_flags(const CommandLine& line, Draft& draft);
+
 // model_flags.cpp
 void add_model_flags(CommandLine& line, Draft& draft, std::string model_help);
 void add_compiler_flags(CommandLine& line, Draft& draft, const char* target_help = nullptr);

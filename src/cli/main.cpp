@@ -1,3 +1,4 @@
+#include "cli/compare_command.h"
 #include "cli/convert_command.h"
 #include "cli/extra_command.h"
 #include "cli/program.h"
@@ -8,6 +9,7 @@ int main(int argc, char** argv) {
   const ExtraCommands extras{
       // A row for each, in the order of the help.
       convert_command(),
+      compare_command(),
       serve_command(),
   };
   return run_program(argc, argv, Program::Sfumato, sfumato::api::all_facilities(), extras);

@@ -1,0 +1,1 @@
+target_link_libraries(test_compare PRIVATE sfumato_seeded test_loopback_hub)
