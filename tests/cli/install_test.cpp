@@ -72,7 +72,7 @@ TEST_F(Installed, BashCompletesEveryFlagInTheHelp) {
       EXPECT_THAT(offered, HasSubstr(match->str(1) + " ")) << name;
     }
   }
-  EXPECT_EQ(bash_offers("''"), "generate inspect devices bench verify build tune completion ");
+  EXPECT_EQ(bash_offers("''"), "generate inspect devices bench verify build tune convert compare serve completion ");
   EXPECT_EQ(bash_offers("generate --sampler eu"), "euler euler-a ");
   EXPECT_EQ(bash_offers("generate --weights = b"), "bf16 ");
   EXPECT_EQ(bash_offers("generate -m mi"), "FILES\n ");
