@@ -174,6 +174,28 @@ release-check-batch: setup-build setup-cluster build/ray/installed configure
 	cmake --build --preset release --target python
 	build/ray/bin/python tests/batch/check_ray.py build
 
+ONNX_CHECKS := $(addprefix release-check-onnx-,pipelines optimiser full-size time)
+OPTIMUM := build/bench/optimum
+WITH_OPTIMUM = python=$(PEERS_PYTHON) && HF_HUB_OFFLINE=1 ORT_DISABLE_TELEMETRY=1 PYTHONPATH=$(OPTIMUM) "$$python"
+.PHONY: release-check-onnx $(ONNX_CHECKS)
+
+$(OPTIMUM)/installed: bench/optimum.txt | setup-python
+	rm -rf $(OPTIMUM)
+	python=$(PEERS_PYTHON) && "$$python" -m pip install --quiet --no-deps --no-compile --target $(OPTIMUM) -r $<
+	touch $@
+
+release-check: release-check-onnx
+
+release-check-onnx: $(ONNX_CHECKS)
+
+$(ONNX_CHECKS): programs $(OPTIMUM)/installed
+
+$(filter-out %-time,$(ONNX_CHECKS)): release-check-onnx-%:
+	$(WITH_OPTIMUM) tests/oracle/onnx_$(subst -,_,$*).py $(ARGS)
+
+release-check-onnx-time:
+	$(WITH_OPTIMUM) -m bench.onnx_export $(ARGS)
+
 gpu-kit: setup-build setup-kit
 	python3 -m bench.gpu.kit $(ARGS)
 
