@@ -39,9 +39,15 @@ function(add_fuzzer name)
   set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 86400)
 endfunction()
 
-add_fuzzer(safetensors tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
-add_fuzzer(pickle tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
-add_fuzzer(gguf tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp)
+# A file that is no embedding is told what it is instead, which takes the other kinds' names.
+add_fuzzed_sources(fuzzed_tensor_files library tests/fuzz/tensor_files.cpp src/checkpoint/embedding.cpp
+                   src/checkpoint/recognition.cpp src/checkpoint/naming.cpp src/checkpoint/tiny_vae.cpp
+                   src/checkpoint/upscaler.cpp)
+target_link_libraries(fuzzed_tensor_files PRIVATE fuzzed_common)
+foreach(format IN ITEMS safetensors pickle gguf)
+  add_fuzzer(${format})
+  target_link_libraries(fuzz_${format} PRIVATE fuzzed_tensor_files)
+endforeach()
 add_fuzzer(prompt tests/fuzz/prompt.cpp src/text/prompt.cpp src/text/editing.cpp src/text/emphasis.cpp
            src/text/edited_text.cpp src/text/syntax.cpp src/adapters/tags.cpp src/unicode/database.cpp)
 add_fuzzer(parameters tests/fuzz/parameters.cpp src/pipeline/record_reading.cpp src/pipeline/names.cpp
