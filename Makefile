@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV := build/venv
 BIOME := build/biome/bin/biome
-PEERS_PYTHON ?= $$(python3 -m bench.environment)
+PEERS_PYTHON ?= $$(python3 -m bench.environment $(1))
 # Tracked or new, but not ignored.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
@@ -12,7 +12,7 @@ CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
         release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
         release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
         web lint-web release-check-load release-check-browser release-check-fuzz clean \
-        wheel stub release-check-wheel release-check-diffusers release-check-batch
+        wheel stub release-check-wheel release-check-diffusers release-check-batch release-check-convert
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -121,7 +121,11 @@ bench: programs setup-python
 
 release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
                release-check-load release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers \
-               release-check-batch
+               release-check-batch release-check-convert
+
+release-check-convert: programs setup-python
+	python=$(PEERS_PYTHON) && "$$python" tests/oracle/converted_in_diffusers.py
+	python=$(call PEERS_PYTHON,--sdcpp) && "$$python" tests/oracle/converted_in_sdcpp.py $(ARGS)
 
 release-check-pictures: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/full_size.py --work build/bench $(ARGS)

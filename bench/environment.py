@@ -1,4 +1,7 @@
-"""The Python environment that holds the peers and the oracles. `python3 -m bench.environment` prints its Python."""
+"""The Python environment that holds the peers and the oracles. `python3 -m bench.environment` prints its Python.
+
+With --sdcpp it also builds stable-diffusion.cpp, which takes six minutes.
+"""
 
 import os
 import shutil
@@ -39,4 +42,4 @@ def install(work: Path, stable_diffusion_cpp: bool = False) -> Path:
 
 
 if __name__ == "__main__":
-    print(install(DEFAULT_WORK_FOLDER))
+    print(install(DEFAULT_WORK_FOLDER, stable_diffusion_cpp="--sdcpp" in sys.argv))
