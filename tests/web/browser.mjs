@@ -37,7 +37,17 @@ const CANVAS_FLAGS = ["--enable-features=Vulkan", "--use-vulkan=swiftshader", "-
 const ELEMENT_KEY = "element-6066-11e4-a52e-4f735466cecf";
 const PATIENCE_SECONDS = 600;
 
-export const KEYS = { backspace: "\uE003", tab: "\uE004", enter: "\uE007", control: "\uE009", escape: "\uE00C" };
+export const KEYS = {
+  backspace: "\uE003",
+  tab: "\uE004",
+  enter: "\uE007",
+  shift: "\uE008",
+  control: "\uE009",
+  escape: "\uE00C",
+  home: "\uE011",
+  right: "\uE014",
+  down: "\uE015",
+};
 
 export class Browser {
   #folder = mkdtempSync(join(tmpdir(), "sfumato-browser-"));
@@ -104,7 +114,7 @@ export class Browser {
   }
 
   async within(seconds, work, ...args) {
-    for (const end = Date.now() + seconds * 1000; Date.now() < end; await sleep(250)) {
+    for (const end = Date.now() + seconds * 1000; Date.now() < end; await sleep(100)) {
       const result = await this.run(work, ...args);
       if (result) return result;
     }
@@ -131,6 +141,16 @@ export class Browser {
   press(...keys) {
     const actions = ["keyDown", "keyUp"].flatMap((type) => keys.map((value) => ({ type, value })));
     return this.#send("/actions", { actions: [{ type: "key", id: "keyboard", actions }] });
+  }
+
+  /** Puts a "mouse", a "pen" or "touch" fingers down, and moves each through its path of `{ x, y }` in the window. */
+  drag(pointerType, ...paths) {
+    const actions = paths.map((path, finger) => {
+      const [first, ...rest] = path.map(({ x, y }) => ({ type: "pointerMove", x, y, duration: 0 }));
+      const steps = [first, { type: "pointerDown", button: 0 }, ...rest, { type: "pointerUp", button: 0 }];
+      return { type: "pointer", id: `${pointerType}-${finger}`, parameters: { pointerType }, actions: steps };
+    });
+    return this.#send("/actions", { actions });
   }
 
   /** Drags a file in from outside, and unless told otherwise lets go of it. */

@@ -10,12 +10,15 @@ export const BUILD = process.env.SFUMATO_BUILD;
 export const work = mkdtempSync(join(tmpdir(), "sfumato-web-"));
 process.on("exit", () => rmSync(work, { recursive: true, force: true }));
 
+export const SURROUNDINGS = {
+  cwd: work,
+  // No compiler or bundler is in reach.
+  env: { ...process.env, PATH: work, SFUMATO_CACHE: join(work, "cache"), SFUMATO_DEVICE: "cpu", HF_HUB_OFFLINE: "1" },
+};
+
 /** `program` is a path from the build folder. */
 export function attempt(program, ...words) {
-  const env = { ...process.env, SFUMATO_CACHE: join(work, "cache"), SFUMATO_DEVICE: "cpu", HF_HUB_OFFLINE: "1" };
-  // No compiler or bundler is in reach.
-  env.PATH = work;
-  return spawnSync(join(BUILD, program), words.map(String), { cwd: work, env, encoding: "utf8" });
+  return spawnSync(join(BUILD, program), words.map(String), { ...SURROUNDINGS, encoding: "utf8" });
 }
 
 export function succeed(program, ...words) {
@@ -56,7 +59,10 @@ const FLAGS = { negativePrompt: "negative-prompt", guidance: "cfg-scale", clipSk
 /** Sets a PNG, in base 64, beside what the CPU draws for the request. */
 export function measureAgainstCpu(png, model, request) {
   writeFileSync(join(work, "page.png"), png, "base64");
-  const flags = Object.entries(request).flatMap(([name, value]) => [`--${FLAGS[name] ?? name}`, value]);
+  const flags = Object.entries(request).flatMap(([name, value]) => {
+    const flag = `--${FLAGS[name] ?? name}`;
+    return value === true ? [flag] : [flag, value];
+  });
   succeed("bin/sfumato", "generate", "-m", model, ...flags, "-o", "cpu.png");
   return JSON.parse(succeed("tests/bin/compare_pictures", "page.png", "cpu.png"));
 }

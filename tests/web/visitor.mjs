@@ -28,8 +28,18 @@ export class Visitor {
   }
 
   async choose(model) {
-    await this.browser.click(`#model option:nth-child(${await this.#placeOf(model)})`);
+    await this.select("#model", model);
     await this.outcome();
+  }
+
+  async select(list, text) {
+    const index = (await this.options(list)).indexOf(text);
+    if (index < 0) throw new Error(`${list} does not offer ${text}`);
+    await this.browser.click(`${list} option:nth-child(${index + 1})`);
+  }
+
+  options(list) {
+    return this.browser.run((css) => [...document.querySelector(css)].map(({ text }) => text), list);
   }
 
   async draw(request) {
@@ -103,12 +113,5 @@ export class Visitor {
       }
     }
     await this.browser.devtools("Emulation.clearDeviceMetricsOverride");
-  }
-
-  #placeOf(model) {
-    return this.browser.run(
-      (name) => [...document.querySelector("#model")].findIndex((one) => one.text === name) + 1,
-      model,
-    );
   }
 }

@@ -17,7 +17,11 @@ const engine = new ServerEngine(new Client(new KeyDialog()));
 const loras = new LoraList<string>(loraChoice);
 const photo = new PhotoField((file, signal) => engine.readPhoto(file, signal));
 const studio: Studio<Request, Model<Request>> = new Studio(engine, {
-  read: (settings) => ({ ...settings, loras: loras.read(), redrawing: photo.read() }),
+  read: (settings) => {
+    // Whoever has chosen one expects it in the picture, with or without the button.
+    addChosenLora();
+    return { ...settings, loras: loras.read(), redrawing: photo.read() };
+  },
   show: (request) => {
     loras.show(request.loras);
     photo.show(request.redrawing);
@@ -41,9 +45,13 @@ async function listLoras(): Promise<void> {
   element("lora-chooser", HTMLElement).hidden = names.length === 0;
 }
 
-element("lora-add", HTMLButtonElement).addEventListener("click", () => {
+function addChosenLora(): void {
   if (loraChoice.value) loras.add({ source: loraChoice.value });
   loraChoice.value = "";
+}
+
+element("lora-add", HTMLButtonElement).addEventListener("click", () => {
+  addChosenLora();
   loraChoice.focus();
 });
 element("continue", HTMLButtonElement).addEventListener("click", () => photo.open(studio.easel.file));

@@ -11,9 +11,10 @@ const LABELS: Readonly<Record<string, string>> = {
   mask_blur: "the soft edge",
   negative_prompt: "the negative prompt",
   sampler_name: "sampler",
+  scheduler: "schedule",
 };
 const FIELDS = new RegExp(`\\b(${Object.keys(LABELS).join("|")})\\b`, "g");
 
 export function forVisitors(text: string): string {
-  return asSentence(text.replace(FIELDS, (field) => LABELS[field] ?? field));
+  return asSentence(text.replace(/^image /, "the picture ").replace(FIELDS, (field) => LABELS[field] ?? field));
 }
