@@ -258,7 +258,8 @@ TEST_F(InstalledLibrary, ExportsItsInterfaceAndNothingElse) {
   EXPECT_EQ(
       shell("cut -d@ -f1 exported").out,
       shell(R"(grep -o 'sfumato_[a-z_]*(' "$PREFIX/include/sfumato/sfumato.h" | tr -d '(' | LC_ALL=C sort -u)").out);
-  EXPECT_THAT(shell(SFUMATO_READELF R"( -d "$LIB/libsfumato.so")").out, HasSubstr("soname: [libsfumato.so.1]"));
+  EXPECT_THAT(shell(SFUMATO_READELF R"( -d "$LIB/libsfumato.so")").out,
+              AllOf(HasSubstr("soname: [libsfumato.so.1]"), testing::Not(HasSubstr("protobuf"))));
 }
 
 TEST_F(InstalledLibrary, BuildsTheCExampleWithPkgConfig) {
