@@ -65,6 +65,7 @@ def test_an_export_replaces_an_earlier_one_and_repeats_its_bytes(export, convert
     ("flags", "message"),
     [
         (["--optimize", "tensorrt"], "--optimize is directml or cuda, not 'tensorrt'"),
+        (["--weights", "q8"], "takes --weights f32 or f16, not q8"),
         (["--precision", "bf16"], "takes --weights f32 or f16, not bf16"),
     ],
 )

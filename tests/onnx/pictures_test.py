@@ -47,9 +47,9 @@ def test_loras_are_baked_into_a_single_files_export(export, seeded, name, pictur
     assert psnr(draw(export(name), request), committed(f"loras/{picture}")) < 30
 
 
-def test_a_gguf_file_that_needs_the_probe_draws_as_in_sfumato(export, seeded, program, tmp_path):
+def test_a_quantised_file_that_needs_the_probe_draws_as_in_sfumato(export, seeded, program, tmp_path):
     file, picture, request = tmp_path / "model.gguf", tmp_path / "picture.png", Request(40, 24, steps=2)
-    subprocess.run([program, "convert", "-m", seeded("small-sd2-v"), "-o", file], check=True)
+    subprocess.run([program, "convert", "-m", seeded("small-sd2-v"), "--weights", "q8", "-o", file], check=True)
     subprocess.run([program, "generate", "-m", file, "-o", picture, *request.flags()], check=True)
     model = export(file)
     assert model.json("scheduler/scheduler_config.json")["prediction_type"] == "v_prediction"
