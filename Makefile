@@ -12,7 +12,8 @@ CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
         release-check release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills \
         release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
         web lint-web release-check-load release-check-browser release-check-fuzz clean \
-        wheel stub release-check-wheel release-check-diffusers release-check-batch release-check-convert
+        wheel stub release-check-wheel release-check-diffusers release-check-batch release-check-convert \
+        release-check-quantised
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -121,7 +122,7 @@ bench: programs setup-python
 
 release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
                release-check-load release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers \
-               release-check-batch release-check-convert
+               release-check-batch release-check-convert release-check-quantised release-check-onnx
 
 release-check-convert: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/converted_in_diffusers.py
@@ -132,6 +133,9 @@ release-check-pictures: programs setup-python
 
 release-check-scaling: programs setup-python
 	python3 -m bench.scaling $(ARGS)
+
+release-check-quantised: programs setup-python
+	python3 -m bench.quantised $(ARGS)
 
 release-check-limits: programs setup-python
 	python3 -m bench.limits $(ARGS)
@@ -187,8 +191,6 @@ $(OPTIMUM)/installed: bench/optimum.txt | setup-python
 	rm -rf $(OPTIMUM)
 	python=$(PEERS_PYTHON) && "$$python" -m pip install --quiet --no-deps --no-compile --target $(OPTIMUM) -r $<
 	touch $@
-
-release-check: release-check-onnx
 
 release-check-onnx: $(ONNX_CHECKS)
 
