@@ -1,5 +1,7 @@
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <functional>
@@ -37,27 +39,70 @@ class Demo : public User {
   int seed_ = 0;
 };
 
-TEST_F(Demo, DrawsWhatThePromptSays) {
-  Words misses;
-  int seed = 0;
-  for (const char* colour : {"red", "green", "blue", "yellow"}) {
-    for (const char* shape : {"circle", "square", "triangle"}) {
-      for (const char* background : {"white", "black"}) {
-        const std::string prompt = Sighting{colour, shape, background}.caption();
-        succeed(
-            {"generate", "-m", "demo", "-p", prompt, "--seed", std::to_string(seed), "--count", "2", "-o", "out.png"});
-        for (const char* name : {"out-1.png", "out-2.png"}) {
-          const std::string seen = look_at(here / name).caption();
-          if (seen != prompt) misses.push_back(fmt::format("seed {} of {} gave {}", seed, prompt, seen));
-          ++seed;
-        }
+/// Two pictures each of 24 prompts.
+class PromptTest : public User {
+ protected:
+  struct Result {
+    std::vector<std::vector<uint8_t>> pictures;
+    Words misses;
+  };
+
+  const Result& in_f32() {
+    static const Result result = take({"--weights", "f32"});
+    return result;
+  }
+
+  /// Prints how a setting does, and gives its misses and its lowest PSNR.
+  std::pair<size_t, double> against_f32(const Words& flags) {
+    const Result result = take(flags);
+    std::vector<double> decibels;
+    std::ranges::transform(result.pictures, in_f32().pictures, std::back_inserter(decibels), psnr);
+    std::ranges::sort(decibels);
+    fmt::print("{}: {} of 48 match; {:.1f} dB in the median, {:.1f} at the lowest\n", fmt::join(flags, " "),
+               48 - result.misses.size(), decibels[24], decibels[0]);
+    return {result.misses.size(), decibels[0]};
+  }
+
+ private:
+  Result take(const Words& flags) {
+    Result result;
+    for (const char* colour : {"red", "green", "blue", "yellow"}) {
+      for (const char* shape : {"circle", "square", "triangle"}) {
+        for (const char* background : {"white", "black"}) add(Sighting{colour, shape, background}.caption(), flags, result);
       }
     }
+    return result;
   }
-  ASSERT_EQ(seed, 48);
-  fmt::print("{} of 48 pictures match their prompts\n", 48 - misses.size());
-  EXPECT_LE(misses.size(), 4) << testing::PrintToString(misses);
+
+  void add(const std::string& prompt, const Words& flags, Result& result) {
+    const std::string seed = std::to_string(result.pictures.size());
+    succeed(Words{"generate", "-m", "demo", "-p", prompt, "--seed", seed, "--count", "2", "-o", "out.png"} + flags);
+    for (const char* name : {"out-1.png", "out-2.png"}) {
+      const std::string seen = look_at(here / name).caption();
+      if (seen != prompt) result.misses.push_back(fmt::format("seed {} of {} gave {}", result.pictures.size(), prompt, seen));
+      result.pictures.push_back(read_picture(here / name).rgb);
+    }
+  }
+};
+
+TEST_F(PromptTest, TheDemoModelDrawsWhatThePromptSays) {
+  ASSERT_EQ(in_f32().pictures.size(), 48);
+  fmt::print("{} of 48 pictures match their prompts\n", 48 - in_f32().misses.size());
+  EXPECT_LE(in_f32().misses.size(), 4) << testing::PrintToString(in_f32().misses);
 }
+
+TEST_F(PromptTest, EightBitsKeepItsScoreAndItsPictures) {
+  // Naming a target spares int8 its trial of speed, which a busy machine could fail.
+  const Words bytes{"--precision", "int8", "--target", os::x86_level() > 0 ? "cpu:x86-64-v3" : "cpu:armv8-a-dotprod"};
+  for (const Words& flags : {Words{"--weights", "q8"}, bytes + Words{"--weights", "q8"}}) {
+    const auto [misses, decibels] = against_f32(flags);
+    EXPECT_LE(misses, in_f32().misses.size());
+    EXPECT_GE(decibels, 30);
+    EXPECT_LT(decibels, 60) << "nothing was rounded";
+  }
+}
+
+TEST_F(PromptTest, FourBitsStillDrawWhatThePromptSays) { EXPECT_LE(against_f32({"--weights", "q4"}).first, 4); }
 
 TEST_F(Demo, DrawsWhatThePromptSaysInFewSteps) {
   const std::string prompt = "a red circle on a white background";

@@ -68,6 +68,22 @@ TEST_F(FullSize, SdxlAt1024) {
   EXPECT_EQ(budget_of(decoder_graph(model, {1, 128, 128, 4})), (Budget{29, 99, 2673, 2052, 94}));
 }
 
+TEST_F(FullSize, Sd15sQuantisedWeights) {
+  const checkpoint::Checkpoint model = open("sd15");
+  const Shape latent{1, 64, 64, 4};
+  const auto megabytes = [&](DType weights) {
+    uint64_t bytes = 0;
+    for (const graph::Graph& graph : {text_graph(model, 1), denoiser_graph("guided", model, latent, 77, true),
+                                      encoder_graph(model, latent), decoder_graph(model, latent)}) {
+      const target::Target target = target::find_preset("cpu:x86-64-v4").value();
+      bytes += compiler::compile(graph, target, {.weights = weights}).program.weight_bytes();
+    }
+    return bytes / 1'000'000;
+  };
+  EXPECT_THAT(megabytes(DType::Q8), testing::AllOf(1215, Le(1300)));
+  EXPECT_THAT(megabytes(DType::Q4), testing::AllOf(750, Le(800)));
+}
+
 /// The share of the workers' time that goes to products, if each task of a launch takes as long as the others.
 double balance_of(graph::Graph graph, int workers) {
   target::Target target = target::find_preset("cpu:x86-64-v4").value();
