@@ -98,13 +98,13 @@ graph::Graph run_passes(graph::Graph graph, const target::Target& target, const 
     if (options.branch_rank) graph = log.checked("add_branches", passes::add_branches(graph, options.branch_rank));
     if (asks_for_blocks) weights = DType::F16;
   }
-  graph = log.checked("merge_projections", passes::merge_projections(graph, target));
+  if (options.precision == Precision::Half || options.precision == Precision::HalfAfterNorms) {
+    weights = weights.value_or(DType::F16);
+  }
+  graph = log.checked("merge_projections", passes::merge_projections(graph, target, weights));
   if (options.precision != Precision::Single) {
     // While a GroupNorm is one node, it is plain which values it bounds.
     graph = log.checked("narrow", passes::narrow(std::move(graph), target, options.precision));
-    const bool narrows_only_factors =
-        options.precision == Precision::BrainFloat || options.precision == Precision::Integer;
-    if (!narrows_only_factors) weights = weights.value_or(DType::F16);
   }
   graph = log.checked("split_group_norms", passes::split_group_norms(graph));
   // After merging, which stacks matrices by their stored rows.

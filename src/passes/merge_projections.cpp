@@ -30,7 +30,7 @@ void stack(Node& matrix, const Node& below) {
 
 }  // namespace
 
-Graph merge_projections(const Graph& graph, const target::Target& target) {
+Graph merge_projections(const Graph& graph, const target::Target& target, std::optional<DType> held) {
   // Streaming needs room for the largest weight, which a small card can ill spare.
   constexpr uint64_t kMostOnAGpu = 128 << 20;
   const uint64_t most_bytes =
@@ -41,7 +41,8 @@ Graph merge_projections(const Graph& graph, const target::Target& target) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].op != Op::Linear || graph.operand(id, 1).recipe.factor != Factor::None) continue;
     const Node& matrix = graph.operand(id, 1);
-    const auto [entry, is_first] = open.try_emplace({graph[id].operands[0], matrix.dtype});
+    const DType type = is_quantised(matrix.dtype) ? matrix.dtype : held.value_or(matrix.dtype);
+    const auto [entry, is_first] = open.try_emplace({graph[id].operands[0], type});
     // Counted as f32, the widest that it may come to be held in.
     const auto fits = [&](const Node& stacked) {
       return (stacked.shape.elements() + matrix.shape.elements()) * sizeof(float) <= most_bytes;

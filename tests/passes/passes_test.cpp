@@ -91,6 +91,16 @@ TEST(MergeProjections, StacksLinearsThatShareAnInput) {
               ElementsAre(48, 16, 32, 64));
 }
 
+TEST(MergeProjections, StacksWeightsOfMixedTypesOnlyIfTheyWillBeHeldInOne) {
+  Example example = block();
+  const auto queries = std::ranges::find(example.graph.nodes, Op::Linear, &Node::op);
+  Node& matrix = example.graph.nodes[queries->operands[1]];
+  matrix.dtype = matrix.recipe.dtype = DType::BF16;
+  EXPECT_THAT(of_each(merge_projections(example.graph, avx2()), Op::Linear, channels), ElementsAre(16, 32, 16, 32, 64));
+  EXPECT_THAT(of_each(merge_projections(example.graph, avx2(), DType::F16), Op::Linear, channels),
+              ElementsAre(48, 16, 32, 64));
+}
+
 TEST(MergeProjections, StaysWithinTheLargestBuffer) {
   const Example example = block();
   target::Target small = avx2();
