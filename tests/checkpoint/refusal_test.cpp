@@ -217,12 +217,14 @@ TEST_F(Inspection, CountsEachPart) {
   files_.add(kPath, file);
   const Description description = describe(files_, kPath);
   EXPECT_EQ(description.problem, "");
-  EXPECT_THAT(description.parts,
-              ElementsAre(FieldsAre("unet", 686, 859'520'964, 1'719'041'936, ElementsAre(DType::F16, DType::F32)),
-                          FieldsAre("text_encoder", 196, 123'060'480, 246'120'960, ElementsAre(DType::F16)),
-                          FieldsAre("vae", 248, 83'653'863, 167'307'726, ElementsAre(DType::F16)),
-                          FieldsAre("ema", 1, 1, 4, ElementsAre(DType::F32)),
-                          FieldsAre("other", 1, 77, 616, ElementsAre(DType::I64))));
+  EXPECT_THAT(
+      description.parts,
+      ElementsAre(FieldsAre("unet", 686, 859'520'964, 1'719'041'936, ElementsAre(DType::F16, DType::F32),
+                            ElementsAre("f16", "f32")),
+                  FieldsAre("text_encoder", 196, 123'060'480, 246'120'960, ElementsAre(DType::F16), ElementsAre("f16")),
+                  FieldsAre("vae", 248, 83'653'863, 167'307'726, ElementsAre(DType::F16), ElementsAre("f16")),
+                  FieldsAre("ema", 1, 1, 4, ElementsAre(DType::F32), ElementsAre("f32")),
+                  FieldsAre("other", 1, 77, 616, ElementsAre(DType::I64), ElementsAre("i64"))));
 }
 
 }  // namespace

@@ -68,7 +68,8 @@ class PromptTest : public User {
     Result result;
     for (const char* colour : {"red", "green", "blue", "yellow"}) {
       for (const char* shape : {"circle", "square", "triangle"}) {
-        for (const char* background : {"white", "black"}) add(Sighting{colour, shape, background}.caption(), flags, result);
+        for (const char* background : {"white", "black"})
+          add(Sighting{colour, shape, background}.caption(), flags, result);
       }
     }
     return result;
@@ -79,7 +80,8 @@ class PromptTest : public User {
     succeed(Words{"generate", "-m", "demo", "-p", prompt, "--seed", seed, "--count", "2", "-o", "out.png"} + flags);
     for (const char* name : {"out-1.png", "out-2.png"}) {
       const std::string seen = look_at(here / name).caption();
-      if (seen != prompt) result.misses.push_back(fmt::format("seed {} of {} gave {}", result.pictures.size(), prompt, seen));
+      if (seen != prompt)
+        result.misses.push_back(fmt::format("seed {} of {} gave {}", result.pictures.size(), prompt, seen));
       result.pictures.push_back(read_picture(here / name).rgb);
     }
   }

@@ -1,4 +1,5 @@
-// Quantised weights and 8-bit arithmetic, with the rest of the command line. demo_test.cpp has what they cost in quality.
+// Quantised weights and 8-bit arithmetic, with the rest of the command line. demo_test.cpp has what they cost in
+// quality.
 
 #include <nlohmann/json.hpp>
 
