@@ -235,7 +235,9 @@ class Machine {
     const Instruction& load = kernel_[id];
     const int bits = bits_of(load.field);
     const int lanes = load.type.lanes;
-    if (first < 0 || first % lanes != 0) report(id, fmt::format("is misaligned: {} lanes at {}", lanes, first));
+    if (first < 0 || first % std::min(lanes, 32 / bits) != 0) {
+      report(id, fmt::format("is misaligned: {} lanes at {}", lanes, first));
+    }
     const std::span<std::byte> words = to_read(id, load.memory, thread, first * bits / 32, (lanes * bits + 31) / 32);
     for (int64_t bit = first * bits % 32; float& value : registers_[id].of(thread)) {
       uint32_t word = 0;

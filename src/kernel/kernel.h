@@ -113,8 +113,8 @@ constexpr bool is_pure(Op op) { return op <= Op::Sum; }
 constexpr bool is_collective(Op op) { return op >= Op::Barrier && op <= Op::Pack; }
 
 /// What a Load of an I32 buffer takes its words to be made of, from the lowest bits up: signed integers, or floats.
-/// The address then counts those and is a multiple of the lanes, and the result is F32, exactly. On a GPU the lanes lie
-/// within one word.
+/// The address then counts those, and is a multiple of the lanes or starts a word. The result is F32, exactly. On a GPU
+/// the lanes lie within one word.
 enum class Field : uint8_t { Whole, I4, I8, F16 };
 
 constexpr int bits_of(Field field) { return field == Field::Whole ? 32 : 2 << static_cast<int>(field); }

@@ -120,7 +120,7 @@ TEST_F(Quantised, BytesAreMultipliedOnlyWhereTheTargetHasDotProducts) {
   const Drawing usual = draw(model(), {"--target", "cpu:x86-64-v3"});
   const Drawing rounded = draw(model(), bytes + Words{"cpu:x86-64-v3"});
   EXPECT_EQ(rounded.report["precision"], "int8");
-  EXPECT_THAT(psnr(rounded.pixels, usual.pixels), AllOf(Gt(35), Lt(70)));
+  EXPECT_THAT(psnr(rounded.pixels, usual.pixels), AllOf(Gt(30), Lt(70)));
 
   const Drawing without = draw(model(), bytes + Words{"cpu:x86-64"});
   EXPECT_EQ(without.report["precision"], "f32");

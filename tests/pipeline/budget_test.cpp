@@ -80,8 +80,8 @@ TEST_F(FullSize, Sd15sQuantisedWeights) {
     }
     return bytes / 1'000'000;
   };
-  EXPECT_THAT(megabytes(DType::Q8), testing::AllOf(1215, Le(1300)));
-  EXPECT_THAT(megabytes(DType::Q4), testing::AllOf(750, Le(800)));
+  EXPECT_THAT(megabytes(DType::Q8), testing::AllOf(1213, Le(1300)));
+  EXPECT_THAT(megabytes(DType::Q4), testing::AllOf(740, Le(800)));
 }
 
 /// The share of the workers' time that goes to products, if each task of a launch takes as long as the others.

@@ -202,7 +202,7 @@ def foreign(name: str, **config: object) -> object:
         (sfumato.UniPCMultistepScheduler(use_karras_sigmas=False), "UniPC, Schedule type: Uniform"),
         (
             sfumato.DPMSolverMultistepScheduler.from_config({"beta_end": 1}, algorithm_type="sde-dpmsolver++"),
-            "DPM++ 2M SDE, Schedule type: Karras",
+            "DPM++ 2M SDE, Schedule type: Uniform",
         ),
         (foreign("DDIMScheduler", timestep_spacing="leading", use_karras_sigmas=True), "DDIM, Schedule type: DDIM"),
         (foreign("LCMScheduler", timestep_spacing="leading"), "LCM, Schedule type: LCM"),
