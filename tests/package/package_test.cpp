@@ -111,6 +111,32 @@ TEST_F(Packages, OfFormat2HoldAnEncoderAndHowTheModelIsSampled) {
   EXPECT_GE(nearness_to_fox("format-2.rgb"), 50);
 }
 
+TEST_F(Packages, OfFormat3HoldQuantisedBlocks) {
+  const std::string stored = kStored / "format-3";
+  EXPECT_THAT(ask(command({"inspect", stored})),
+              testing::IsSupersetOf(formats::Settings{{"version", "3"}, {"weights", "q4"}}));
+  succeed({"build", "-m", stored, "-o", "again"});
+  succeed(kFox + Words{"-m", "again"});
+  EXPECT_GE(nearness_to_fox(), 50);
+  if (os::x86_level() == 0) GTEST_SKIP() << "the stored package's own kernels are for x86-64";
+  succeed(kFox + Words{"-m", stored});
+  EXPECT_GE(nearness_to_fox(), 50);
+}
+
+TEST_F(Packages, OfTheDemoModelHaveMostOfItsUNetInBlocks) {
+  succeed({"build", "-m", "demo", "--weights", "q8", "-o", "small"});
+  const checkpoint::Checkpoint demo = package::Package(kFiles, here / "small").model();
+  double all = 0;
+  double in_blocks = 0;
+  for (const std::string& name : demo.tensors->names()) {
+    if (!name.starts_with("unet.")) continue;
+    const TensorInfo& info = demo.tensors->info(name);
+    all += element_count(info.dims);
+    in_blocks += info.blocks ? element_count(info.dims) : 0;
+  }
+  EXPECT_GE(in_blocks / all, 0.99);
+}
+
 TEST_F(Packages, DrawAnyRequestAsTheModelDoesWithoutCompiling) {
   for (const char* name : {"small-sd2-v", "small-sdxl"}) {
     succeed({"build", "-m", model(name), "-o", name});
