@@ -21,6 +21,15 @@ foreach(row IN LISTS rows)
   endif()
 endforeach()
 
+# The subfolders of os that are not for this system.
+if(WIN32)
+  set(other_systems "posix|linux|macos")
+elseif(APPLE)
+  set(other_systems "linux|windows")
+else()
+  set(other_systems "macos|windows")
+endif()
+
 # Builds the part, defines SFUMATO_HAS_<SUBFOLDER> in its layer's sources, and sets a variable of that name for tests.
 macro(sfumato_add_part)
   file(GLOB_RECURSE part_sources CONFIGURE_DEPENDS ${part_folder}/*.cpp)
@@ -45,6 +54,7 @@ macro(sfumato_add_layers)
   foreach(layer IN ITEMS ${ARGN})
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${SFUMATO_SOURCE_DIR}/${layer}/*.cpp)
     list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+    list(FILTER sources EXCLUDE REGEX "/os/(${other_systems})/[^/]+$")
     file(GLOB part_folders CONFIGURE_DEPENDS ${SFUMATO_SOURCE_DIR}/${layer}/*/part.cmake)
     list(TRANSFORM part_folders REPLACE "/part\\.cmake$" "")
     foreach(part_folder IN LISTS part_folders)

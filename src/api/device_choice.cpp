@@ -111,7 +111,13 @@ class Chooser {
     if (!target_ && !target_name_.empty() && target_name_ != "cpu") {
       refuse_unknown_target(devices::cpu_abilities());
     }
-    if (!needs_.target) return devices::open_cpu(workers_, target_name_);
+    if (!needs_.target) {
+      DevicePtr device = devices::open_cpu(workers_, target_name_);
+      // A store's kernels are for the preset's cache, and not for this processor's.
+      const Target usable = facilities_.compilable(device->target());
+      const bool takes_store = facilities_.is_stored(usable) && (!target_ || target_->name == usable.name);
+      return takes_store ? devices::open_cpu_as(workers_, usable) : std::move(device);
+    }
     return naming("cpu", devices::open_cpu(workers_)->description(),
                   [&] { return devices::open_cpu_as(workers_, fit(devices::cpu_abilities())); });
   }

@@ -5,6 +5,7 @@
 #include "api/back_ends.h"
 #include "api/device_choice.h"
 #include "api/integer_speed.h"
+#include "api/kernel_stores.h"
 #include "api/model_files.h"
 #include "api/tuning_records.h"
 #include "api/verdicts.h"
@@ -37,6 +38,14 @@ void check_flags_suit(const package::Package& package, const Options& options) {
     check_agrees(package, "--precision", flag_value(*options.precision), flag_value(manifest.precision));
   }
   if (options.weights) check_agrees(package, "--weights", name_of(*options.weights), manifest.weights_name());
+}
+
+void check_store_serves(const target::Target& target, const Options& options) {
+  const auto refuse = [&](std::string_view flag, std::string_view value) {
+    fail_without_compiler(target, fmt::format("use {} {}", flag, value), "Leave that out");
+  };
+  if (options.weights && options.weights != KernelStores::kWeights) refuse("--weights", name_of(*options.weights));
+  if (options.precision && options.precision != precision_for(target, {})) refuse("--precision", flag_value(*options.precision));
 }
 
 bool names_target(const DeviceOptions& device) { return !device.target.empty() && device.target != "cpu"; }
@@ -92,6 +101,7 @@ Engine::Engine(const Options& options, Workers& workers, const Listener& listene
   DeviceNeeds needs{.examine = [&](const devices::Gpu& gpu, runtime::Device& device) {
     // A GPU is of no use without its compiler, even if it passed its test before.
     if (!package_) open_compiler(device.target(), {});
+    if (uses_store(device.target())) check_store_serves(device.target(), options);
     if (options.device.self_test) self_test(gpu, device, precision_for(device.target(), precision));
   }};
   if (package_) {
@@ -108,16 +118,22 @@ Engine::Engine(const Options& options, Workers& workers, const Listener& listene
 
   const target::Target& target = device_->target();
   compiler.precision = precision_for(target, precision);
+  if (uses_store(target)) {
+    check_store_serves(target, options);
+    compiler.weights = KernelStores::kWeights;
+  }
   warn_if_lacking(target, options.precision, listener);
   // Whoever names a target or builds a package has chosen its instructions.
   const bool is_integer = arithmetic_of(target, compiler.precision) == Precision::Integer;
   if (is_integer && !package_ && !names_target(options.device) && !gains_from_integers()) {
     compiler.precision = Precision::Single;
   }
-  if (options.use_tuning) follow_records(tuning_records(), target, compiler, listener_);
+  if (options.use_tuning && !uses_store(target)) follow_records(tuning_records(), target, compiler, listener_);
   compiler.dump = dump_into(options.dump, listener);
   toolchain_ = open_kernels(target, compiler.dump);
 }
+
+bool Engine::uses_store(const target::Target& target) const { return !package_ && facilities_.is_stored(target); }
 
 bool Engine::gains_from_integers() {
   // Less would be lost among the rest of a step.

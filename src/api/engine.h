@@ -29,6 +29,7 @@ class Engine {
   void expect_networks(std::string flags) { network_flags_ = std::move(flags); }
 
  private:
+  bool uses_store(const target::Target& target) const;
   /// Measured on first use. It warns if not.
   bool gains_from_integers();
   tune::Records tuning_records() const;

@@ -16,7 +16,7 @@ namespace sfumato::api {
 struct Facilities {
   /// Empty if there is none at all.
   std::function<std::unique_ptr<kernel::Toolchain>(const target::Target&, Workers&, toolchain::Options)> open_compiler;
-  /// What a GPU's own target comes to with those compilers.
+  /// What a device's own target comes to with those compilers.
   std::function<target::Target(target::Target)> compilable = std::identity();
   /// Turns the names of a model and its parts into paths.
   std::function<Options(Options, const Listener&)> locate = [](Options options, const Listener&) { return options; };
@@ -26,9 +26,11 @@ struct Facilities {
   std::function<Request(Request, const Listener&)> locate_networks = [](Request request, const Listener&) {
     return request;
   };
+  /// Whether `open_compiler` gives only a kernel store for the target.
+  std::function<bool(const target::Target&)> is_stored = [](const target::Target&) { return false; };
 };
 
-/// With this build's compilers, and the hub.
+/// With this build's compilers or kernel stores, and the hub.
 Facilities all_facilities();
 
 }  // namespace sfumato::api

@@ -1,7 +1,11 @@
 #include "api/runner_files.h"
 
+#include <sstream>
+
 #include "base/error.h"
 #include "os/environment.h"
+#include "os/file.h"
+#include "os/process.h"
 #include "os/processor.h"
 #include "package/manifest.h"
 
@@ -18,6 +22,14 @@ bool runs_our_programs(Architecture architecture) {
   return architecture != (os::x86_level() > 0 ? Architecture::AArch64 : Architecture::X86_64);
 }
 
+/// A release that bundles its libraries lists those that the runner needs, a path from the prefix on each line.
+void add_bundled_libraries(const fs::path& prefix, std::vector<fs::path>& files) {
+  const auto bytes = os::try_read_file(prefix / "share/sfumato/runner-libraries.txt");
+  if (!bytes) return;
+  std::istringstream list(std::string(reinterpret_cast<const char*>(bytes->data()), bytes->size()));
+  for (std::string library; list >> library;) files.push_back(prefix / library);
+}
+
 }  // namespace
 
 std::vector<fs::path> runner_files(const target::Target& target, const Listener& listener) {
@@ -31,7 +43,8 @@ std::vector<fs::path> runner_files(const target::Target& target, const Listener&
   // The build tree and an installed tree are laid out alike.
   const fs::path programs = os::program_directory().value_or("");
   const fs::path prefix = programs.parent_path();
-  std::vector<fs::path> files{programs / package::kRunnerName, prefix / "share/sfumato/runner-licenses.txt"};
+  std::vector<fs::path> files{programs / fmt::format("{}{}", package::kRunnerName, os::kProgramEnding), prefix / "share/sfumato/runner-licenses.txt"};
+  add_bundled_libraries(prefix, files);
   std::error_code ignored;
   for (const fs::path& file : files) {
     if (fs::exists(file, ignored)) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "api/kernel_stores.h"
 #include "api/model_files.h"
 #include "api/session.h"
 #include "api/tuning_records.h"
@@ -71,6 +72,7 @@ Tuned tune_model(Options options, const Request& request, double budget, const L
   Session session(options, listener, facilities);
   const pipeline::Model& model = session.model();
   runtime::Device& device = model.host.device;
+  if (facilities.is_stored(device.target())) fail_without_compiler(device.target(), "tune", "Draw without tuning");
   std::vector<tune::Workload> workloads;
   for (pipeline::Task finding = tune::find_workloads(model, request, workloads); !finding.advance();) continue;
 

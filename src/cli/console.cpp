@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <utility>
 
 #include "base/byte_count.h"
@@ -14,12 +13,12 @@ namespace sfumato::cli {
 namespace {
 
 using api::Phase;
+using os::kEraseToEndOfLine;
 
 constexpr std::chrono::milliseconds kRedrawInterval{100};
-constexpr std::string_view kEraseToEndOfLine = "\x1b[K";
 
 /// A failure to write here has nowhere to be reported.
-void write_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+void write_error(std::string_view text) { os::write_text(os::Stream::Error, text); }
 
 std::string title_of(const api::Progress& progress) {
   const std::string which =

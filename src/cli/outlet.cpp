@@ -22,7 +22,7 @@ api::Listener Outlet::listener() {
 
 void Outlet::print(std::string_view text) {
   console_.clear_bar();
-  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
+  if (os::write_text(os::Stream::Output, text)) return;
   fail(Fault::Environment, "cannot write to standard output: {}.", std::generic_category().message(errno));
 }
 

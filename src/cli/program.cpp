@@ -1,12 +1,15 @@
 #include "cli/program.h"
 
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "api/failure.h"
 #include "api/tuning_watch.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "os/graphics.h"
+#include "os/process.h"
 #include "os/terminal.h"
 
 namespace sfumato::cli {
@@ -31,9 +34,12 @@ int run_program(int argc, const char* const* argv, Program program, const api::F
   try {
     os::catch_interrupts();
     os::quieten_graphics_drivers();
-    const Arguments arguments = parse_arguments(argc, argv, program, extras);
+    const std::vector<std::string> given = os::program_arguments(argc, argv);
+    std::vector<const char*> words(given.size());
+    std::ranges::transform(given, words.begin(), [](const std::string& word) { return word.c_str(); });
+    const Arguments arguments = parse_arguments(static_cast<int>(words.size()), words.data(), program, extras);
     if (arguments.command == Command::Tune && !api::is_watched()) {
-      return api::watch_tuning({argv, static_cast<size_t>(argc)}, {.cancelled = os::interrupted});
+      return api::watch_tuning(words, {.cancelled = os::interrupted});
     }
     run(arguments, console, facilities);
     return 0;

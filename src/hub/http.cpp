@@ -8,6 +8,7 @@
 
 #include "base/ascii.h"
 #include "base/error.h"
+#include "os/environment.h"
 
 namespace sfumato::hub {
 namespace {
@@ -108,6 +109,15 @@ class Exchange {
   std::exception_ptr failure_;
 };
 
+/// A bundled libcurl looks for certificates where it was built. This is the system's file then, and otherwise empty.
+std::string stand_in_certificates(CURL* curl) {
+  const char* own = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_CAINFO, &own);
+  if (std::error_code ignored; own == nullptr || std::filesystem::exists(own, ignored)) return "";
+  curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+  return os::certificate_bundle().value_or("").string();
+}
+
 }  // namespace
 
 std::string_view Reply::header(std::string_view name) const {
@@ -142,7 +152,8 @@ Http::Http(const Settings& settings, const Listener& listener)
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(settings.timeout.count()));
-  if (!settings.certificates.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings.certificates.c_str());
+  const std::string certificates = settings.certificates.empty() ? stand_in_certificates(curl) : settings.certificates;
+  if (!certificates.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, certificates.c_str());
 }
 
 Http::~Http() = default;

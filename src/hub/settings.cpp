@@ -32,15 +32,15 @@ bool is_true(std::initializer_list<const char*> names) {
 /// Service files and containers set variables without a shell, so a leading `~` may still be there.
 std::optional<fs::path> path_in(std::initializer_list<const char*> names) {
   const std::optional<std::string> value = first_set(names);
-  const std::optional<std::string> home = os::environment_variable("HOME");
-  if (value && home && (*value == "~" || value->starts_with("~/"))) return *home + value->substr(1);
+  const std::optional<fs::path> home = os::home_directory();
+  if (value && home && (*value == "~" || value->starts_with("~/"))) return home->string() + value->substr(1);
   return value;
 }
 
 std::optional<fs::path> hub_home() {
   if (auto chosen = path_in({"HF_HOME"})) return chosen;
   if (const auto caches = path_in({"XDG_CACHE_HOME"})) return *caches / "huggingface";
-  if (const auto home = path_in({"HOME"})) return *home / ".cache" / "huggingface";
+  if (const auto home = os::home_directory()) return *home / ".cache" / "huggingface";
   return std::nullopt;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,7 +22,8 @@ class Child {
   void kill() const;
 
  private:
-  int id_ = 0;
+  /// A handle, on Windows. Zero once it has ended.
+  intptr_t id_ = 0;
 };
 
 /// For the child: has it end when its parent does.

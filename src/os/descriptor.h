@@ -1,16 +1,29 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
-#include <string_view>
+#include <optional>
+#include <span>
+#include <string>
 #include <utility>
 
 // Internal to this folder.
 namespace sfumato::os {
 
-/// Owns a file descriptor. A negative one, as from a failed `open`, is false.
+/// Owns an open file: a descriptor, or a handle on Windows. One that failed to open is false. On every system, a call
+/// that fails leaves the cause in `errno`.
 class Descriptor {
  public:
-  explicit Descriptor(int number = -1) : number_(number) {}
+  enum class Kind : uint8_t { File, Folder, Stream };
+  struct Status {
+    Kind kind;
+    uint64_t size;
+    /// Changes whenever the contents do.
+    std::string version;
+  };
+
+  explicit Descriptor(intptr_t number = -1) : number_(number) {}
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
     std::swap(number_, other.number_);
@@ -18,17 +31,26 @@ class Descriptor {
   }
   ~Descriptor();
 
-  int number() const { return number_; }
-  explicit operator bool() const { return number_ >= 0; }
+  /// It does not wait for a pipe's writer.
+  static Descriptor for_reading(const std::filesystem::path& path);
+  /// Opens it as it is, or makes it.
+  static Descriptor for_writing(const std::filesystem::path& path);
+
+  intptr_t number() const { return number_; }
+  explicit operator bool() const { return number_ != -1; }
+
+  std::optional<Status> status() const;
+  /// How many bytes were moved, which may be fewer than all, or -1. Any number of threads may read at once.
+  int64_t read_at(uint64_t offset, std::span<std::byte> bytes) const;
+  int64_t write_at(uint64_t offset, std::span<const std::byte> bytes) const;
+  bool clear() const;
+  /// Waits until what was written would survive a power cut.
+  bool sync() const;
+  /// False only if another holds the lock.
+  bool try_lock() const;
 
  private:
-  int number_;
+  intptr_t number_;
 };
-
-/// A hidden name in the same folder, for what is not finished.
-std::filesystem::path temporary_name_beside(const std::filesystem::path& path);
-
-/// Fails with "cannot `verb` `path`", what the `errno` value `error` means, and what to do about it.
-[[noreturn]] void fail_on_file(std::string_view verb, const std::filesystem::path& path, int error);
 
 }  // namespace sfumato::os

@@ -6,7 +6,7 @@
 namespace sfumato::os {
 
 /// A thread for calls into a library that reports some failures by calling `abort`. That stops this thread for good,
-/// and the process carries on. An abort on any other thread does what it did before.
+/// and the process carries on. An abort on any other thread does what it did before. Windows has no such thing.
 class ExpendableThread {
  public:
   ExpendableThread();

@@ -1,18 +1,14 @@
 #include "os/growing_file.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <cstdio>
+
+#include "os/file_errors.h"
 
 namespace sfumato::os {
 namespace {
 
 Descriptor open_or_make(const std::filesystem::path& path) {
-  Descriptor file(open(path.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC | O_NOFOLLOW, 0666));
+  Descriptor file = Descriptor::for_writing(path);
   if (!file) fail_on_file("write", path, errno);
   return file;
 }
@@ -20,14 +16,14 @@ Descriptor open_or_make(const std::filesystem::path& path) {
 }  // namespace
 
 GrowingFile::GrowingFile(std::filesystem::path path) : path_(std::move(path)), file_(open_or_make(path_)) {
-  struct stat status{};
-  check(fstat(file_.number(), &status) == 0);
-  size_ = status.st_size;
+  const std::optional<Descriptor::Status> status = file_.status();
+  check(status.has_value());
+  size_ = status->size;
 }
 
 void GrowingFile::append(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(pwrite(file_.number(), bytes.data(), bytes.size(), size_));
+    const int64_t count = file_.write_at(size_, bytes);
     check(count >= 0);
     size_ += count;
     bytes = bytes.subspan(count);
@@ -35,16 +31,24 @@ void GrowingFile::append(std::span<const std::byte> bytes) {
 }
 
 void GrowingFile::clear() {
-  check(ftruncate(file_.number(), 0) == 0);
+  check(file_.clear());
   size_ = 0;
 }
 
 void GrowingFile::finish_as(const std::filesystem::path& name) {
-  check(fsync(file_.number()) == 0 || errno == EINVAL);
-  check(std::rename(path_.c_str(), name.c_str()) == 0);
+  check(file_.sync());
+  file_ = Descriptor();
+  std::error_code error;
+  std::filesystem::rename(path_, name, error);
+  if (error) fail_on_file("write", path_, error);
 }
 
-void GrowingFile::remove() { check(unlink(path_.c_str()) == 0); }
+void GrowingFile::remove() {
+  file_ = Descriptor();
+  std::error_code error;
+  std::filesystem::remove(path_, error);
+  if (error) fail_on_file("write", path_, error);
+}
 
 void GrowingFile::check(bool succeeded) const {
   if (!succeeded) fail_on_file("write", path_, errno);
@@ -53,7 +57,7 @@ void GrowingFile::check(bool succeeded) const {
 bool FileLock::try_lock() {
   // Opened anew each time, because some holders delete the file as they let go.
   file_ = open_or_make(path_);
-  return flock(file_.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  return file_.try_lock();
 }
 
 }  // namespace sfumato::os

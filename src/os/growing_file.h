@@ -19,7 +19,7 @@ class GrowingFile {
   void append(std::span<const std::byte> bytes);
   void clear();
 
-  /// Waits for the disk, then renames it, replacing any file of that name.
+  /// Waits for the disk, then renames it, replacing any file of that name. Both of these close it.
   void finish_as(const std::filesystem::path& name);
   void remove();
 

@@ -9,7 +9,7 @@
 namespace sfumato::os {
 
 /// Zeroed, page-aligned memory straight from the system, which gets it back on destruction. Pages count as resident
-/// only once touched. From 2 MiB up it is aligned for huge pages and asks for them.
+/// only once touched. On Linux, from 2 MiB up it is aligned for huge pages and asks for them.
 class Pages {
  public:
   Pages() = default;
@@ -20,6 +20,7 @@ class Pages {
   uint64_t size() const { return start_ ? start_.get_deleter().bytes : 0; }
 
  private:
+  friend class ExecutableCode;
   struct Unmap {
     uint64_t bytes;
     void operator()(std::byte* start) const;

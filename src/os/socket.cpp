@@ -1,18 +1,12 @@
 #include "os/socket.h"
 
-#include <arpa/inet.h>
-#include <netdb.h>
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <array>
-#include <cerrno>
 #include <memory>
 #include <system_error>
 #include <utility>
 
 #include "base/error.h"
+#include "os/socket_calls.h"
 
 namespace sfumato::os {
 namespace {
@@ -20,6 +14,7 @@ namespace {
 using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
 
 Addresses look_up(const std::string& host, int port) {
+  start_sockets();
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found); error != 0) {
@@ -29,14 +24,12 @@ Addresses look_up(const std::string& host, int port) {
   return {found, freeaddrinfo};
 }
 
-[[noreturn]] void fail_to_listen(const std::string& address, int port, int error) {
-  const bool is_address = error == EADDRNOTAVAIL || error == EAFNOSUPPORT;
-  fail(is_address || error == EACCES ? Fault::Input : Fault::Environment, "cannot listen on {}, port {}: {}. {}",
-       address, port, std::generic_category().message(error),
+[[noreturn]] void fail_to_listen(const std::string& address, int port, std::error_code error) {
+  const bool is_address = error == std::errc::address_not_available || error == std::errc::address_family_not_supported;
+  fail(is_address || error == std::errc::permission_denied ? Fault::Input : Fault::Environment, "cannot listen on {}, port {}: {}. {}",
+       address, port, error.message(),
        is_address ? "Give --host one of this machine's addresses." : "Choose another --port.");
 }
-
-bool is_transient(int error) { return error == EAGAIN || error == EINTR; }
 
 }  // namespace
 
@@ -52,7 +45,7 @@ std::string resolve_address(const std::string& host) {
 
 AddressKind kind_of_address(const std::string& text) {
   if (in_addr v4{}; inet_pton(AF_INET, text.c_str(), &v4) == 1) {
-    return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET ? AddressKind::Loopback : AddressKind::Other;
+    return ntohl(v4.s_addr) >> 24 == 127 ? AddressKind::Loopback : AddressKind::Other;
   }
   if (in6_addr v6{}; inet_pton(AF_INET6, text.c_str(), &v6) == 1) {
     return IN6_IS_ADDR_LOOPBACK(&v6) ? AddressKind::Loopback : AddressKind::Other;
@@ -62,44 +55,34 @@ AddressKind kind_of_address(const std::string& text) {
 
 ListeningSocket::ListeningSocket(const std::string& address, int port) {
   const Addresses place = look_up(address, port);
-  handle_ = socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (handle_ < 0) fail_to_listen(address, port, errno);
-  // Or a restart would have to wait for the last run's connections to be forgotten.
-  const int on = 1;
-  setsockopt(handle_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  handle_ = open_listener(place->ai_family);
+  if (handle_ == kNoSocket) fail_to_listen(address, port, socket_error());
 
   // An IPv4 address has its port in the same place.
   sockaddr_in6 bound{};
   socklen_t length = sizeof bound;
   if (bind(handle_, place->ai_addr, place->ai_addrlen) != 0 || listen(handle_, SOMAXCONN) != 0 ||
       getsockname(handle_, reinterpret_cast<sockaddr*>(&bound), &length) != 0) {
-    const int error = errno;
-    close(handle_);
+    const std::error_code error = socket_error();
+    close_socket(handle_);
     fail_to_listen(address, port, error);
   }
   port_ = ntohs(bound.sin6_port);
 }
 
 ListeningSocket::~ListeningSocket() {
-  if (handle_ >= 0) close(handle_);
+  if (handle_ != kNoSocket) close_socket(handle_);
 }
 
-SocketHandle ListeningSocket::release() { return std::exchange(handle_, -1); }
-
-bool has_hung_up(SocketHandle connection) {
-  pollfd watched{.fd = connection, .events = POLLRDHUP};
-  return poll(&watched, 1, 0) > 0;
-}
+SocketHandle ListeningSocket::release() { return std::exchange(handle_, kNoSocket); }
 
 void discard_input(SocketHandle connection, std::chrono::milliseconds at_most) {
   using Clock = std::chrono::steady_clock;
   constexpr int kPollMilliseconds = 50;
   std::array<char, 1 << 16> unwanted{};
   for (const Clock::time_point end = Clock::now() + at_most; Clock::now() < end;) {
-    pollfd watched{.fd = connection, .events = POLLIN};
-    if (poll(&watched, 1, kPollMilliseconds) <= 0) continue;
-    const ssize_t count = recv(connection, unwanted.data(), unwanted.size(), MSG_DONTWAIT);
-    if (count == 0 || (count < 0 && !is_transient(errno))) return;
+    if (!wait_for_input(connection, kPollMilliseconds)) continue;
+    if (recv(connection, unwanted.data(), unwanted.size(), 0) <= 0) return;
   }
 }
 

@@ -7,7 +7,12 @@
 // The little that a server needs of sockets besides its HTTP library. An address is IPv4 or IPv6, in digits.
 namespace sfumato::os {
 
+#ifdef _WIN32
+using SocketHandle = uintptr_t;
+#else
 using SocketHandle = int;
+#endif
+inline constexpr auto kNoSocket = static_cast<SocketHandle>(-1);
 
 /// The address that a name stands for, preferring IPv4. Fails with Fault::Input if there is none.
 std::string resolve_address(const std::string& host);
@@ -28,7 +33,7 @@ class ListeningSocket {
   SocketHandle release();
 
  private:
-  SocketHandle handle_ = -1;
+  SocketHandle handle_ = kNoSocket;
   int port_ = 0;
 };
 

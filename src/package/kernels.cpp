@@ -35,6 +35,9 @@ StoredKernels::StoredKernels(const Package& package, Workers& workers, Fallback 
   stored_ = formats::read_safetensors(package.open(manifest.kernel_file)).tensors;
 }
 
+StoredKernels::StoredKernels(const std::shared_ptr<const ByteSource>& file, Fallback fallback)
+    : stored_(formats::read_safetensors(file).tensors), fallback_(std::move(fallback)) {}
+
 std::vector<kernel::Binary> StoredKernels::build(std::span<const kernel::Kernel> kernels) {
   std::vector<kernel::Binary> binaries(kernels.size());
   std::vector<kernel::Kernel> missing;

@@ -27,6 +27,8 @@ class StoredKernels final : public kernel::Toolchain {
 
   /// Checks the whole file first, since a changed byte would be run as code.
   StoredKernels(const Package& package, Workers& workers, Fallback fallback);
+  /// For a file from `write_kernels` that is trusted as the program is.
+  StoredKernels(const std::shared_ptr<const ByteSource>& file, Fallback fallback);
 
   std::vector<kernel::Binary> build(std::span<const kernel::Kernel> kernels) override;
   /// Those from the package count as cached.

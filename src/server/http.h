@@ -49,7 +49,7 @@ struct Call {
   std::string body;
   /// In the body's place, if that was a well-formed multipart form.
   std::optional<std::vector<FormPart>> form;
-  os::SocketHandle connection = -1;
+  os::SocketHandle connection = os::kNoSocket;
 
   /// Empty if it has none.
   std::string header(std::string_view name) const {

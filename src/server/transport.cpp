@@ -147,7 +147,7 @@ class Transport::Exchange {
 
 Transport::Transport(os::ListeningSocket& socket, uint64_t most_body_bytes, Responder& responder)
     : most_body_bytes_(most_body_bytes), responder_(responder) {
-  constexpr unsigned kMode = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+  constexpr unsigned kMode = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC;
   daemon_ = MHD_start_daemon(kMode, 0, nullptr, nullptr, &Exchange::advance, this,  //
                              MHD_OPTION_LISTEN_SOCKET, socket.release(),            //
                              MHD_OPTION_NOTIFY_COMPLETED, &Exchange::end, this,     //

@@ -23,6 +23,9 @@ class Translator {
   virtual kernel::Binary compile(const kernel::Kernel& kernel) const = 0;
 };
 
+/// Whether this build has the part that compiles for the target. NVRTC may still be missing from the machine.
+bool has_translator(const target::Target& target);
+
 /// If this build or this machine lacks the target's compiler, that is the environment's fault, and the message is the
 /// cause and then the fix.
 std::unique_ptr<Translator> make_translator(const target::Target& target);

@@ -16,7 +16,7 @@ os::Library open_library() {
   std::string problem;
   const std::optional<os::Library> library = os::open_cuda_driver(problem);
   if (library) return *library;
-  if (problem.empty()) fail(Fault::Environment, "NVIDIA's driver (libcuda.so.1) is not installed. {}", kInstallDriver);
+  if (problem.empty()) fail(Fault::Environment, "NVIDIA's driver ({}) is not installed. {}", os::cuda_driver_name(), kInstallDriver);
   fail(Fault::Environment, "NVIDIA's driver cannot be loaded ({}). {}", problem, kInstallDriver);
 }
 

@@ -62,8 +62,10 @@ LlvmBackend::LlvmBackend(target::Target target) : target_(std::move(target)) {
   const llvm::Target* found = llvm::TargetRegistry::lookupTarget(triple, problem);
   ensure(found != nullptr, "LLVM has no {}: {}", triple, problem);
   const auto [processor, extensions] = llvm::StringRef(target_.instruction_set).split(',');
+  // macOS may overwrite that register at any moment.
+  const std::string features = extensions.str() + (x86 ? "" : ",+reserve-x18");
   // The tiny code model reaches constants with one relative instruction.
-  machine_.reset(found->createTargetMachine(triple, processor, extensions, {}, llvm::Reloc::PIC_,
+  machine_.reset(found->createTargetMachine(triple, processor, features, {}, llvm::Reloc::PIC_,
                                             x86 ? llvm::CodeModel::Small : llvm::CodeModel::Tiny));
 }
 

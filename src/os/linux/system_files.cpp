@@ -1,4 +1,4 @@
-#include "os/system_files.h"
+#include "os/linux/system_files.h"
 
 #include <algorithm>
 

@@ -1,10 +1,6 @@
-#include "os/descriptor.h"
-
-#include <unistd.h>
+#include "os/file_errors.h"
 
 #include <cerrno>
-#include <random>
-#include <system_error>
 
 #include "base/error.h"
 
@@ -28,23 +24,17 @@ Advice advice_for(int error) {
     case EACCES:
     case EPERM:
     case EROFS: return {Fault::Input, "Change its permissions, or choose another place"};
-    case ENOSPC:
-    case EDQUOT: return {Fault::Environment, "Free some space, or choose another disk"};
+    case EBUSY: return {Fault::Environment, "Close the program that has it open"};
+#ifdef EDQUOT
+    case EDQUOT:
+#endif
+    case ENOSPC: return {Fault::Environment, "Free some space, or choose another disk"};
     case EFBIG: return {Fault::Environment, "Raise the limit on file size, or choose another disk"};
     default: return {Fault::Environment, "Check the disk and try again"};
   }
 }
 
 }  // namespace
-
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
-std::filesystem::path temporary_name_beside(const std::filesystem::path& path) {
-  std::random_device random;
-  return path.parent_path() / fmt::format(".sfumato-{:08x}{:08x}.part", random(), random());
-}
 
 void fail_on_file(std::string_view verb, const std::filesystem::path& path, int error) {
   const Advice advice = advice_for(error);

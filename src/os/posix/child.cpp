@@ -1,7 +1,6 @@
 #include "os/child.h"
 
 #include <spawn.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +11,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "os/system.h"
+
+// macOS declares it in no header.
+extern "C" char** environ;
 
 namespace sfumato::os {
 
@@ -21,10 +24,12 @@ Child::Child(std::span<const char* const> arguments, const std::string& variable
   std::vector<const char*> environment{variable.c_str()};
   for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
   environment.push_back(nullptr);
-  const int error = posix_spawn(&id_, "/proc/self/exe", nullptr, nullptr, const_cast<char**>(words.data()),
+  pid_t started = 0;
+  const int error = posix_spawn(&started, own_program().c_str(), nullptr, nullptr, const_cast<char**>(words.data()),
                                 const_cast<char**>(environment.data()));
   if (error != 0)
     fail(Fault::Environment, "cannot start a second process: {}.", std::generic_category().message(error));
+  id_ = started;
 }
 
 Child::~Child() {
@@ -50,7 +55,5 @@ void Child::interrupt() const {
 void Child::kill() const {
   if (id_ != 0) ::kill(id_, SIGKILL);
 }
-
-void end_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 }  // namespace sfumato::os

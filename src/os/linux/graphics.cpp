@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "os/environment.h"
-#include "os/system_files.h"
+#include "os/linux/system_files.h"
 
 namespace sfumato::os {
 namespace {

@@ -4,14 +4,15 @@
 
 #include <string_view>
 
+#include "os/system.h"
+
 namespace sfumato::os {
 
 std::optional<Library> Library::open_first(const std::vector<std::string>& candidates, std::string& problem) {
   for (const std::string& name : candidates) {
     if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return Library(name, handle);
     const std::string_view error = dlerror();
-    // A missing dependency gives the same reason, but under its own name.
-    if (!error.starts_with(name + ": cannot open shared object file")) problem = error;
+    if (!says_absent(error, name)) problem = error;
   }
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 
 #include "base/error.h"
 #include "os/environment.h"
@@ -35,6 +36,11 @@ std::optional<int> terminal_width(Stream stream) {
   if (isatty(descriptor) == 0 || environment_variable("TERM") == "dumb") return std::nullopt;
   winsize size{};
   return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : kUsualWidth;
+}
+
+bool write_text(Stream stream, std::string_view text) {
+  std::FILE* const file = stream == Stream::Output ? stdout : stderr;
+  return std::fwrite(text.data(), 1, text.size(), file) == text.size() && std::fflush(file) == 0;
 }
 
 void catch_interrupts() {

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "os/descriptor.h"
+#include "os/file_errors.h"
 #include "os/terminal.h"
 
 namespace sfumato::os {
@@ -24,7 +25,7 @@ std::string read_stream(const std::filesystem::path& path, uint64_t most) {
   uint64_t filled = 0;
   while (filled < most) {
     if (interrupted()) fail(Fault::Interrupted, "Interrupted.");
-    if (pollfd wanted{stream.number(), POLLIN}; poll(&wanted, 1, kWaitMilliseconds) <= 0) continue;
+    if (pollfd wanted{static_cast<int>(stream.number()), POLLIN}; poll(&wanted, 1, kWaitMilliseconds) <= 0) continue;
     const ssize_t count = read(stream.number(), bytes.data() + filled, most - filled);
     if (count == 0) break;
     if (count < 0 && errno != EAGAIN && errno != EINTR) fail_on_file("read", path, errno);
