@@ -6,14 +6,14 @@ elseif(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
 else()
   set(SFUMATO_GPU_TOOLS $ENV{HOME}/.cache/sfumato-gpu-tools)
 endif()
-if(NOT EXISTS ${SFUMATO_GPU_TOOLS}/installed.txt)
+if(NOT EXISTS ${SFUMATO_GPU_TOOLS}/installed.txt OR CMAKE_CROSSCOMPILING)
   set(SFUMATO_GPU_TOOLS "")
 endif()
 
 # Programs look for the libraries that they load at run time in a folder of their own, before the system's.
 set(SFUMATO_BUNDLE_DIR lib/sfumato)
 set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/${SFUMATO_BUNDLE_DIR})
-set(CMAKE_INSTALL_RPATH $ORIGIN/../${SFUMATO_BUNDLE_DIR})
+set(CMAKE_INSTALL_RPATH ${SFUMATO_ORIGIN}/../${SFUMATO_BUNDLE_DIR})
 file(REMOVE_RECURSE ${CMAKE_BUILD_RPATH})
 file(MAKE_DIRECTORY ${CMAKE_BUILD_RPATH})
 

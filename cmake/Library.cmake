@@ -19,7 +19,7 @@ cmake_path(RELATIVE_PATH bundle BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(sfumato_shared PROPERTIES
                       OUTPUT_NAME sfumato EXPORT_NAME sfumato LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
                       SOVERSION ${abi_version} VERSION ${abi_version}.${PROJECT_VERSION}
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH $ORIGIN/${bundle})
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH ${SFUMATO_ORIGIN}/${bundle})
 if(NOT EXISTS /etc/debian_version)
   set_target_properties(sfumato_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()

@@ -27,7 +27,7 @@ nanobind_add_module(sfumato_native NB_SUPPRESS_WARNINGS python/native/module.cpp
 target_link_libraries(sfumato_native PRIVATE Sfumato::sfumato)
 set(python_package ${PROJECT_BINARY_DIR}/python/sfumato)
 set_target_properties(sfumato_native PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${python_package}
-                                                INSTALL_RPATH $ORIGIN/lib)
+                                                INSTALL_RPATH ${SFUMATO_ORIGIN}/lib)
 # nanobind's own sources are not ours to lint, or to be warned of.
 foreach(library IN ITEMS nanobind-static nanobind-static-ft)
   if(TARGET ${library})
@@ -42,7 +42,7 @@ add_dependencies(python sfumato_native sfumato)
 if(SKBUILD)
   # A wheel holds no links, so the library gets just the name that the loader asks for.
   set_property(TARGET sfumato_shared PROPERTY VERSION)
-  set_target_properties(sfumato_shared PROPERTIES INSTALL_RPATH $ORIGIN/../${SFUMATO_BUNDLE_DIR})
+  set_target_properties(sfumato_shared PROPERTIES INSTALL_RPATH ${SFUMATO_ORIGIN}/../${SFUMATO_BUNDLE_DIR})
   install(TARGETS sfumato_shared LIBRARY DESTINATION lib COMPONENT python NAMELINK_SKIP)
   install(TARGETS sfumato_native LIBRARY DESTINATION . COMPONENT python)
   return()

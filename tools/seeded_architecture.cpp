@@ -1,6 +1,6 @@
 #include "seeded_architecture.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>
@@ -114,6 +114,8 @@ std::vector<Architecture> small_architectures() {
 std::vector<Architecture> full_architectures() {
   const Architecture sd15 =
       full("sd15", Family::Sd1, 512, {kClipL}, {{320, 2, 1, 8}, {640, 2, 1, 8}, {1280, 2, 1, 8}, {1280, 2, 0, 8}});
+  const Architecture sd21 = full("sd21", Family::Sd2, 768, {kOpenClipH},
+           {{320, 2, 1, 5}, {640, 2, 1, 10}, {1280, 2, 1, 20}, {1280, 2, 0, 20}});
   const Architecture sdxl =
       full("sdxl", Family::Sdxl, 1024, {kClipL, kOpenClipG}, {{320, 2, 0, 5}, {640, 2, 2, 10}, {1280, 2, 10, 20}});
   Architecture refiner = full("sdxl-refiner", Family::Refiner, 1024, {kOpenClipG},
@@ -124,12 +126,14 @@ std::vector<Architecture> full_architectures() {
   return {
       sd15,
       variant(sd15, "-inpaint", inpaint),
+      variant(sd15, "-lcm", [](Architecture& model) { model.guidance_features = 256; }),
       variant(sd15, "-bk-sdm", remove_blocks),
       variant(sd15, "-tiny", make_tiny),
       variant(sd15, "-controlnet", control),
-      full("sd21", Family::Sd2, 768, {kOpenClipH},
-           {{320, 2, 1, 5}, {640, 2, 1, 10}, {1280, 2, 1, 20}, {1280, 2, 0, 20}}),
+      sd21,
+      variant(sd21, "-inpaint", inpaint),
       sdxl,
+      variant(sdxl, "-inpaint", inpaint),
       variant(sdxl, "-ssd-1b", prune(2, 4, {{4, 4, 10}, {2, 1, 1}, {0, 0, 0}})),
       variant(sdxl, "-vega", prune(1, 2, {{2, 2, 2}, {1, 1, 1}, {0, 0, 0}})),
       variant(sdxl, "-controlnet", control),

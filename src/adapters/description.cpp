@@ -1,6 +1,6 @@
 #include "adapters/description.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "adapters/folder.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "api/build.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chrono>
 #include <set>

@@ -1,6 +1,6 @@
 #include "api/device_choice.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <map>

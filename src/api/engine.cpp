@@ -14,6 +14,7 @@
 #include "kernel/kernel.h"
 #include "os/processor.h"
 #include "package/kernels.h"
+#include "pipeline/networks.h"
 #include "selftest/self_test.h"
 
 namespace sfumato::api {
@@ -131,6 +132,15 @@ Engine::Engine(const Options& options, Workers& workers, const Listener& listene
   if (options.use_tuning && !uses_store(target)) follow_records(tuning_records(), target, compiler, listener_);
   compiler.dump = dump_into(options.dump, listener);
   toolchain_ = open_kernels(target, compiler.dump);
+}
+
+void Engine::expect_networks(const Request& request) {
+  network_flags_ = pipeline::network_flags(request);
+  if (network_flags_.empty() || !uses_store(device_->target())) return;
+  Request unstored = request;
+  unstored.refiner.reset();
+  const std::string flags = pipeline::network_flags(unstored);
+  if (!flags.empty()) fail_without_compiler(device_->target(), "use " + flags, "Leave that out");
 }
 
 bool Engine::uses_store(const target::Target& target) const { return !package_ && facilities_.is_stored(target); }

@@ -3,7 +3,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "api/facilities.h"
 #include "package/package.h"
@@ -25,8 +24,9 @@ class Engine {
   /// As asked for, or as the package's kernels need them.
   const pipeline::ModelOptions& model_options() const { return model_options_; }
 
-  /// Names the flags of the coming request that add networks to the model, which a package has no kernels for.
-  void expect_networks(std::string flags) { network_flags_ = std::move(flags); }
+  /// Notes the networks that the coming request adds to the model, which a package has no kernels for. Fails if a
+  /// kernel store has none.
+  void expect_networks(const Request& request);
 
  private:
   bool uses_store(const target::Target& target) const;

@@ -1,6 +1,6 @@
 #include "api/inspect.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -113,7 +113,7 @@ Report Session::generate(const Request& request, const Deliver& deliver, const p
   check_text("--negative-prompt", request.negative_prompt.value_or(""));
   const Listener& listener = state_->listener;
 
-  state_->engine.expect_networks(pipeline::network_flags(request));
+  state_->engine.expect_networks(request);
   Timekeeper timekeeper;
   pipeline::Generation generation(state_->model, request, observe);
   for (bool done = false; !done;) {

@@ -1,6 +1,6 @@
 #include "checkpoint/controlnet.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 #include "checkpoint/architecture.h"

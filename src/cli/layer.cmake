@@ -8,7 +8,7 @@ target_link_libraries(sfumato PRIVATE sfumato_cli)
 add_executable(sfumato-run ${CMAKE_CURRENT_LIST_DIR}/runner/main.cpp)
 target_link_options(sfumato-run PRIVATE LINKER:--as-needed LINKER:--gc-sections)
 # Wherever it is copied from, it looks for libraries only in its package and the system.
-set_target_properties(sfumato-run PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(sfumato-run PROPERTIES INSTALL_RPATH ${SFUMATO_ORIGIN} BUILD_WITH_INSTALL_RPATH ON)
 # A package outlives this installation and goes to other machines, so the runner takes in the libraries that those are
 # unlikely to have. fmt has no static library, but its headers hold the same code.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/fmt.cc CONTENT [[

@@ -1,6 +1,6 @@
 #include "codegen/wgsl.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "formats/settings.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 #include "formats/impostors.h"

@@ -1,6 +1,6 @@
 #include "graph/fusion.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "graph/printer.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace sfumato::graph {
 namespace {

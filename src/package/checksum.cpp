@@ -1,6 +1,6 @@
 #include "package/checksum.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

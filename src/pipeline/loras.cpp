@@ -1,6 +1,6 @@
 #include "pipeline/loras.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

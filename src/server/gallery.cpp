@@ -1,6 +1,6 @@
 #include "server/gallery.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/rand.h>
 
 #include <algorithm>

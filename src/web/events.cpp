@@ -1,6 +1,6 @@
 #include "web/events.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "formats/json.h"
 #include "pipeline/names.h"

@@ -1,6 +1,6 @@
 #include "web/fields.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

@@ -1,0 +1,22 @@
+# For a build that is to run elsewhere. It finds only what scripts/release/libraries.sh put in `libraries`.
+cmake_path(SET libraries NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../../build/libraries/${system})
+
+foreach(language IN ITEMS C CXX ASM)
+  set(CMAKE_${language}_COMPILER_TARGET ${triple})
+endforeach()
+set(CMAKE_C_COMPILER clang-19)
+set(CMAKE_CXX_COMPILER clang++-19)
+foreach(kind IN ITEMS EXE SHARED MODULE)
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-fuse-ld=lld ${link_flags}")
+endforeach()
+
+list(TRANSFORM prefixes PREPEND ${libraries} OUTPUT_VARIABLE roots)
+set(CMAKE_PREFIX_PATH ${roots} ${CMAKE_PREFIX_PATH})
+set(CMAKE_FIND_ROOT_PATH ${roots})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+foreach(kind IN ITEMS INCLUDE LIBRARY PACKAGE)
+  set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+list(TRANSFORM roots APPEND /lib/pkgconfig OUTPUT_VARIABLE descriptions)
+list(JOIN descriptions ":" descriptions)
+set(ENV{PKG_CONFIG_LIBDIR} ${descriptions})
