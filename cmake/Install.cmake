@@ -16,20 +16,22 @@ endforeach()
 cmake_path(SET demo_destination NORMALIZE ${CMAKE_INSTALL_BINDIR}/../share/sfumato/demo)
 install(DIRECTORY ${demo_weights}/ DESTINATION ${demo_destination} COMPONENT program)
 
-# The program writes its own completions, so they cannot fall behind its flags.
-set(completions ${PROJECT_BINARY_DIR}/completions)
-file(MAKE_DIRECTORY ${completions})
-add_custom_command(TARGET sfumato POST_BUILD
-                   COMMAND sfumato completion bash > ${completions}/sfumato
-                   COMMAND sfumato completion zsh > ${completions}/_sfumato
-                   COMMAND sfumato completion fish > ${completions}/sfumato.fish
-                   BYPRODUCTS ${completions}/sfumato ${completions}/_sfumato ${completions}/sfumato.fish)
 set(share ${CMAKE_INSTALL_DATADIR})
-install(FILES ${completions}/sfumato DESTINATION ${share}/bash-completion/completions COMPONENT program)
-install(FILES ${completions}/sfumato.fish DESTINATION ${share}/fish/vendor_completions.d COMPONENT program)
-# Under /usr, Debian's zsh looks only in a folder of its own.
-install(FILES ${completions}/_sfumato DESTINATION ${share}/zsh/site-functions COMPONENT local)
-install(FILES ${completions}/_sfumato DESTINATION ${share}/zsh/vendor-completions COMPONENT debian EXCLUDE_FROM_ALL)
+# The program writes its own completions, so they cannot fall behind its flags.
+if(NOT CMAKE_CROSSCOMPILING AND NOT WIN32)
+  set(completions ${PROJECT_BINARY_DIR}/completions)
+  file(MAKE_DIRECTORY ${completions})
+  add_custom_command(TARGET sfumato POST_BUILD
+                     COMMAND sfumato completion bash > ${completions}/sfumato
+                     COMMAND sfumato completion zsh > ${completions}/_sfumato
+                     COMMAND sfumato completion fish > ${completions}/sfumato.fish
+                     BYPRODUCTS ${completions}/sfumato ${completions}/_sfumato ${completions}/sfumato.fish)
+  install(FILES ${completions}/sfumato DESTINATION ${share}/bash-completion/completions COMPONENT program)
+  install(FILES ${completions}/sfumato.fish DESTINATION ${share}/fish/vendor_completions.d COMPONENT program)
+  # Under /usr, Debian's zsh looks only in a folder of its own.
+  install(FILES ${completions}/_sfumato DESTINATION ${share}/zsh/site-functions COMPONENT local)
+  install(FILES ${completions}/_sfumato DESTINATION ${share}/zsh/vendor-completions COMPONENT debian EXCLUDE_FROM_ALL)
+endif()
 
 set(doc ${share}/doc/sfumato)
 install(FILES LICENSE NOTICE DESTINATION ${doc} COMPONENT program)
@@ -38,8 +40,8 @@ install(FILES src/text/clip/LICENSE DESTINATION ${doc}/licenses RENAME clip COMP
 # Code from these libraries is compiled into the programs. The runner leaves in packages, so it has their licences in
 # one file that `build` can copy.
 set(runner_licences ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE ${PROJECT_SOURCE_DIR}/src/text/clip/LICENSE)
-foreach(package IN ITEMS libcli11-dev libexif-dev libfmt-dev libjpeg62-turbo-dev libutf8proc-dev libvulkan-volk-dev
-                         libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
+foreach(package IN ITEMS libcli11-dev libexif-dev libfmt-dev libjpeg62-turbo-dev libjpeg-turbo8-dev libutf8proc-dev
+                         libvulkan-volk-dev libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright licence)
   string(REGEX REPLACE "^lib|3?-dev$" "" library ${package})
   install(FILES ${licence} DESTINATION ${doc}/licenses RENAME ${library} COMPONENT program OPTIONAL)

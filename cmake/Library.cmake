@@ -10,10 +10,14 @@ add_library(sfumato_shared SHARED $<TARGET_OBJECTS:sfumato_library>)
 add_library(Sfumato::sfumato ALIAS sfumato_shared)
 target_link_libraries(sfumato_shared PRIVATE sfumato_library)
 target_include_directories(sfumato_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-# It stays loaded after `dlclose`, since a GPU's driver or a signal handler may still lead into it.
-target_link_options(sfumato_shared PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:-z,nodelete)
 # It converts nothing, and a second protobuf could clash with its host's, such as PyTorch's.
-target_link_options(sfumato_shared PRIVATE LINKER:--as-needed)
+target_link_options(sfumato_shared PRIVATE ${SFUMATO_LINK_LEANLY})
+if(APPLE)
+  target_link_options(sfumato_shared PRIVATE LINKER:-exported_symbol,_sfumato_*)
+else()
+  # It stays loaded after `dlclose`, since a GPU's driver or a signal handler may still lead into it.
+  target_link_options(sfumato_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+endif()
 cmake_path(ABSOLUTE_PATH SFUMATO_BUNDLE_DIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE bundle)
 cmake_path(RELATIVE_PATH bundle BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(sfumato_shared PROPERTIES

@@ -21,15 +21,15 @@ elseif(SFUMATO_WITH_LLVM AND NOT SFUMATO_HAS_LLVM)
 endif()
 set(SFUMATO_HAS_PYTHON ON)
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(sfumato_native NB_SUPPRESS_WARNINGS python/native/module.cpp)
+nanobind_add_module(sfumato_native NB_SUPPRESS_WARNINGS STABLE_ABI python/native/module.cpp)
 target_link_libraries(sfumato_native PRIVATE Sfumato::sfumato)
 set(python_package ${PROJECT_BINARY_DIR}/python/sfumato)
 set_target_properties(sfumato_native PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${python_package}
                                                 INSTALL_RPATH ${SFUMATO_ORIGIN}/lib)
 # nanobind's own sources are not ours to lint, or to be warned of.
-foreach(library IN ITEMS nanobind-static nanobind-static-ft)
+foreach(library IN ITEMS nanobind-static nanobind-static-abi3 nanobind-static-ft)
   if(TARGET ${library})
     set_target_properties(${library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     target_compile_options(${library} PRIVATE -w)

@@ -15,7 +15,7 @@ block()
   set(to ${PROJECT_BINARY_DIR}/share/sfumato/web)
 
   function(bundle entry output format)
-    sfumato_bundle(${entry} ${to}/${output} --format=${format} ${ARGN})
+    sfumato_esbuild(${entry} ${to}/${output} --format=${format} ${ARGN})
     set(files ${files} ${to}/${output} PARENT_SCOPE)
   endfunction()
   bundle(module/index.ts sfumato.js esm)

@@ -1,5 +1,6 @@
 find_path(SFUMATO_STB_INCLUDE_DIR stb/stb_truetype.h REQUIRED)
-find_file(SFUMATO_FONT DejaVuSans.ttf REQUIRED PATHS /usr/share/fonts /usr/local/share/fonts
+find_file(SFUMATO_FONT DejaVuSans.ttf REQUIRED NO_CMAKE_FIND_ROOT_PATH
+          PATHS /usr/share/fonts /usr/local/share/fonts $ENV{HOME}/Library/Fonts $ENV{MINGW_PREFIX}/share/fonts
           PATH_SUFFIXES truetype/dejavu dejavu-sans-fonts dejavu TTF)
 
 # The font of the sheet's labels, as a string literal for lettering.cpp to include.

@@ -10,8 +10,8 @@ block()
   set(html ${PROJECT_SOURCE_DIR}/web/page/index.html)
   set(script ${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
   # Of the module, it needs only the class of its errors.
-  sfumato_bundle(served/main.ts ${to}/page.js --format=esm --alias:sfumato=./shared/errors.ts)
-  sfumato_bundle(served/served.css ${to}/page.css)
+  sfumato_esbuild(served/main.ts ${to}/page.js --format=esm --alias:sfumato=./shared/errors.ts)
+  sfumato_esbuild(served/served.css ${to}/page.css)
   add_custom_command(OUTPUT ${to}/contents.cc DEPENDS ${script} ${html} ${to}/page.js ${to}/page.css VERBATIM
                      COMMAND ${CMAKE_COMMAND} -DHTML=${html} -DFOLDER=${to} -P ${script})
   target_sources(sfumato_page PRIVATE ${to}/contents.cc)
