@@ -115,7 +115,7 @@ std::vector<Architecture> full_architectures() {
   const Architecture sd15 =
       full("sd15", Family::Sd1, 512, {kClipL}, {{320, 2, 1, 8}, {640, 2, 1, 8}, {1280, 2, 1, 8}, {1280, 2, 0, 8}});
   const Architecture sd21 = full("sd21", Family::Sd2, 768, {kOpenClipH},
-           {{320, 2, 1, 5}, {640, 2, 1, 10}, {1280, 2, 1, 20}, {1280, 2, 0, 20}});
+                                 {{320, 2, 1, 5}, {640, 2, 1, 10}, {1280, 2, 1, 20}, {1280, 2, 0, 20}});
   const Architecture sdxl =
       full("sdxl", Family::Sdxl, 1024, {kClipL, kOpenClipG}, {{320, 2, 0, 5}, {640, 2, 2, 10}, {1280, 2, 10, 20}});
   Architecture refiner = full("sdxl-refiner", Family::Refiner, 1024, {kOpenClipG},

@@ -68,7 +68,7 @@ enter_source() {
 with_cmake() {
   enter_source "$1"
   cmake -B out -G Ninja --toolchain "$toolchain" --install-prefix "$root/own" -DCMAKE_BUILD_TYPE=Release \
-    -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON "${@:2}"
+    -DCMAKE_INSTALL_LIBDIR:PATH=lib -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON "${@:2}"
   cmake --build out --target install
 }
 

@@ -53,7 +53,9 @@ class Lister {
     device.target = target.name;
     device.targets = targets_within(target.is_gpu() ? target : devices::cpu_abilities());
     if (facilities_.is_stored(target)) {
-      std::erase_if(device.targets, [&](const std::string& name) { return !facilities_.is_stored({.name = name, .architecture = target.architecture}); });
+      std::erase_if(device.targets, [&](const std::string& name) {
+        return !facilities_.is_stored({.name = name, .architecture = target.architecture});
+      });
     }
     device.precision = arithmetic_of(target, precision_for(target, {}));
     list_.usable.push_back(std::move(device));

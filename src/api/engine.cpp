@@ -46,7 +46,8 @@ void check_store_serves(const target::Target& target, const Options& options) {
     fail_without_compiler(target, fmt::format("use {} {}", flag, value), "Leave that out");
   };
   if (options.weights && options.weights != KernelStores::kWeights) refuse("--weights", name_of(*options.weights));
-  if (options.precision && options.precision != precision_for(target, {})) refuse("--precision", flag_value(*options.precision));
+  if (options.precision && options.precision != precision_for(target, {}))
+    refuse("--precision", flag_value(*options.precision));
 }
 
 bool names_target(const DeviceOptions& device) { return !device.target.empty() && device.target != "cpu"; }

@@ -12,7 +12,9 @@ namespace sfumato::api {
 Facilities all_facilities() {
   const auto prefix = os::installation_prefix();
   const KernelStores stores = prefix ? KernelStores(*prefix / "share/sfumato/kernels") : KernelStores();
-  const auto is_stored = [=](const target::Target& target) { return !toolchain::has_translator(target) && stores.has(target); };
+  const auto is_stored = [=](const target::Target& target) {
+    return !toolchain::has_translator(target) && stores.has(target);
+  };
   const auto open_compiler = [=](const target::Target& target, Workers& workers, toolchain::Options options) {
     return is_stored(target) ? stores.open(target) : toolchain::open_toolchain(target, workers, std::move(options));
   };

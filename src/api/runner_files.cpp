@@ -43,7 +43,8 @@ std::vector<fs::path> runner_files(const target::Target& target, const Listener&
   // The build tree and an installed tree are laid out alike.
   const fs::path programs = os::program_directory().value_or("");
   const fs::path prefix = programs.parent_path();
-  std::vector<fs::path> files{programs / fmt::format("{}{}", package::kRunnerName, os::kProgramEnding), prefix / "share/sfumato/runner-licenses.txt"};
+  std::vector<fs::path> files{programs / fmt::format("{}{}", package::kRunnerName, os::kProgramEnding),
+                              prefix / "share/sfumato/runner-licenses.txt"};
   add_bundled_libraries(prefix, files);
   std::error_code ignored;
   for (const fs::path& file : files) {

@@ -83,9 +83,9 @@ fs::path first_stranger(const fs::path& folder) {
   const bool has_index = std::ranges::count(entries, folder / kIndexName) > 0;
   for (const fs::path& entry : entries) {
     if (entry.filename() == kIndexName && !is_folder(entry)) continue;
-    if (!has_index || !is_component(entry.filename()) || !is_folder(entry)) return entry.filename();
+    if (!has_index || !is_component(entry.filename().string()) || !is_folder(entry)) return entry.filename();
     for (const fs::path& file : entries_of(entry)) {
-      if (!is_components_file(file.filename()) || is_folder(file)) return entry.filename() / file.filename();
+      if (!is_components_file(file.filename().string()) || is_folder(file)) return entry.filename() / file.filename();
     }
   }
   return {};

@@ -16,8 +16,12 @@ namespace {
 constexpr int kMaxRedirects = 10;
 constexpr long kConnectSeconds = 10;
 
-template <typename T, auto kFree>
-using Owned = std::unique_ptr<T, std::integral_constant<decltype(kFree), kFree>>;
+template <auto release>
+struct Releaser {
+  void operator()(auto* owned) const { release(owned); }
+};
+template <typename Object, auto release>
+using Owned = std::unique_ptr<Object, Releaser<release>>;
 
 /// Such as "https://host", with the port if it is not the scheme's own. Empty if `url` is not a web address.
 std::string origin_of(const std::string& url) {

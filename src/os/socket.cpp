@@ -26,8 +26,8 @@ Addresses look_up(const std::string& host, int port) {
 
 [[noreturn]] void fail_to_listen(const std::string& address, int port, std::error_code error) {
   const bool is_address = error == std::errc::address_not_available || error == std::errc::address_family_not_supported;
-  fail(is_address || error == std::errc::permission_denied ? Fault::Input : Fault::Environment, "cannot listen on {}, port {}: {}. {}",
-       address, port, error.message(),
+  fail(is_address || error == std::errc::permission_denied ? Fault::Input : Fault::Environment,
+       "cannot listen on {}, port {}: {}. {}", address, port, error.message(),
        is_address ? "Give --host one of this machine's addresses." : "Choose another --port.");
 }
 

@@ -23,7 +23,8 @@ void catch_interrupts();
 /// Whether Ctrl-C has been pressed. Cheap, and safe on any thread.
 bool interrupted();
 
-/// For a server. From now on SIGTERM, or on Windows Ctrl-Break, only sets the flag below, and a log whose reader has gone ends nothing.
+/// For a server. From now on SIGTERM, or on Windows Ctrl-Break, only sets the flag below, and a log whose reader has
+/// gone ends nothing.
 void catch_termination();
 bool asked_to_terminate();
 

@@ -8,8 +8,8 @@
 
 namespace sfumato::os {
 
-/// The cores that this process may keep busy: its affinity mask, capped by the quota of each enclosing cgroup. On a Mac,
-/// the performance cores. `root` is where /proc and /sys are looked for.
+/// The cores that this process may keep busy: its affinity mask, capped by the quota of each enclosing cgroup. On a
+/// Mac, the performance cores. `root` is where /proc and /sys are looked for.
 int usable_cores(const std::filesystem::path& root = "/");
 
 /// The caller is worker 0. Each worker starts on its own stretch of the indices, so that from one call to the next it

@@ -58,7 +58,9 @@ struct Manifest {
   std::string tuning_records;
 
   std::string_view weights_name() const { return weights ? name_of(*weights) : "as stored"; }
-  bool has_runner() const { return std::ranges::any_of(other_files, [](const std::string& name) { return name.starts_with(kRunnerName); }); }
+  bool has_runner() const {
+    return std::ranges::any_of(other_files, [](const std::string& name) { return name.starts_with(kRunnerName); });
+  }
 };
 
 /// Of every value as it is written, with its place, but for the checksum itself. Spacing and line ends do not count.

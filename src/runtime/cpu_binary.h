@@ -18,11 +18,14 @@ struct CpuBinaryHeader {
   uint64_t scratch_bytes = 0;
 };
 
-/// Runs one task. `scratch` is aligned to 64 bytes. One binary serves every system, so it is called in Linux's way.
-using CpuKernelFunction = void(void* const* buffers, const int64_t* arguments, int64_t task, void* scratch)
 #ifdef _WIN64
-    __attribute__((sysv_abi))
+#define SFUMATO_KERNEL_CONVENTION __attribute__((sysv_abi))
+#else
+#define SFUMATO_KERNEL_CONVENTION
 #endif
-    ;
+
+/// Runs one task. `scratch` is aligned to 64 bytes. One binary serves every system, so it is called in Linux's way.
+using CpuKernelFunction = void SFUMATO_KERNEL_CONVENTION(void* const* buffers, const int64_t* arguments, int64_t task,
+                                                         void* scratch);
 
 }  // namespace sfumato::runtime

@@ -16,7 +16,8 @@ os::Library open_library() {
   std::string problem;
   const std::optional<os::Library> library = os::open_cuda_driver(problem);
   if (library) return *library;
-  if (problem.empty()) fail(Fault::Environment, "NVIDIA's driver ({}) is not installed. {}", os::cuda_driver_name(), kInstallDriver);
+  if (problem.empty())
+    fail(Fault::Environment, "NVIDIA's driver ({}) is not installed. {}", os::cuda_driver_name(), kInstallDriver);
   fail(Fault::Environment, "NVIDIA's driver cannot be loaded ({}). {}", problem, kInstallDriver);
 }
 

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "os/system.h"
 #include "os/linux/system_files.h"
+#include "os/system.h"
 
 #if defined(__x86_64__)
 #include <sys/syscall.h>

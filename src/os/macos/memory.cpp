@@ -48,7 +48,8 @@ uint64_t available_memory(const std::filesystem::path& /*root*/) {
   mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
   host_statistics64(host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count);
   // What Activity Monitor calls used: programs' own, wired and compressed.
-  const int64_t used = int64_t{pages.internal_page_count} - pages.purgeable_count + pages.wire_count + pages.compressor_page_count;
+  const int64_t used =
+      int64_t{pages.internal_page_count} - pages.purgeable_count + pages.wire_count + pages.compressor_page_count;
   return std::max<int64_t>(system_number("hw.memsize") - used * static_cast<int64_t>(vm_kernel_page_size), 0);
 }
 

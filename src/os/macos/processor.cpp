@@ -12,7 +12,8 @@ namespace sfumato::os {
 std::string processor_name() {
   std::array<char, 128> name{};
   size_t size = name.size() - 1;
-  return sysctlbyname("machdep.cpu.brand_string", name.data(), &size, nullptr, 0) == 0 ? name.data() : "Apple processor";
+  return sysctlbyname("machdep.cpu.brand_string", name.data(), &size, nullptr, 0) == 0 ? name.data()
+                                                                                       : "Apple processor";
 }
 
 #ifdef __aarch64__

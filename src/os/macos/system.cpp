@@ -52,7 +52,8 @@ bool exchange_names(const fs::path& one, const fs::path& other) {
 bool says_absent(std::string_view error, std::string_view /*name*/) {
   // dyld lists each place that it tried, and most lack the file even when one has it.
   const auto says = [&](std::string_view words) { return error.find(words) != std::string_view::npos; };
-  return says("no such file") && !says("Library not loaded") && !says("incompatible architecture") && !says("signature");
+  return says("no such file") && !says("Library not loaded") && !says("incompatible architecture") &&
+         !says("signature");
 }
 
 void end_with_parent() {

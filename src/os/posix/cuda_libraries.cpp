@@ -39,8 +39,8 @@ Paths prefixes() {
 
 std::optional<Library> open_cuda_driver(std::string& problem) {
   // WSL and some container runtimes mount the driver without telling the loader.
-  return Library::open_first({cuda_driver_name(), "/usr/lib/wsl/lib/libcuda.so.1", "/usr/local/nvidia/lib64/libcuda.so.1",
-                              "/run/opengl-driver/lib/libcuda.so.1"},
+  return Library::open_first({cuda_driver_name(), "/usr/lib/wsl/lib/libcuda.so.1",
+                              "/usr/local/nvidia/lib64/libcuda.so.1", "/run/opengl-driver/lib/libcuda.so.1"},
                              problem);
 }
 

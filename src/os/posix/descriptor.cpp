@@ -40,8 +40,9 @@ std::optional<Descriptor::Status> Descriptor::status() const {
   const timespec changed = found.st_ctim;
 #endif
   const Kind unless_file = S_ISDIR(found.st_mode) ? Kind::Folder : Kind::Stream;
-  return Status{S_ISREG(found.st_mode) ? Kind::File : unless_file, static_cast<uint64_t>(found.st_size),
-                fmt::format("{} {} {} {}.{}", found.st_dev, found.st_ino, found.st_size, changed.tv_sec, changed.tv_nsec)};
+  return Status{
+      S_ISREG(found.st_mode) ? Kind::File : unless_file, static_cast<uint64_t>(found.st_size),
+      fmt::format("{} {} {} {}.{}", found.st_dev, found.st_ino, found.st_size, changed.tv_sec, changed.tv_nsec)};
 }
 
 int64_t Descriptor::read_at(uint64_t offset, std::span<std::byte> bytes) const {

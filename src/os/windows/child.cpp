@@ -12,7 +12,7 @@ namespace sfumato::os {
 namespace {
 
 /// As CommandLineToArgvW reads it: backslashes are doubled only before a quote.
-std::wstring quoted(std::wstring_view word) {
+std::wstring as_one_word(std::wstring_view word) {
   std::wstring text = L"\"";
   size_t backslashes = 0;
   for (const wchar_t letter : word) {
@@ -38,7 +38,8 @@ HANDLE family() {
   static const HANDLE job = [] {
     const HANDLE made = CreateJobObjectW(nullptr, nullptr);
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
-    limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
+    limits.BasicLimitInformation.LimitFlags =
+        JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
     SetInformationJobObject(made, JobObjectExtendedLimitInformation, &limits, sizeof limits);
     return made;
   }();
@@ -49,7 +50,7 @@ HANDLE family() {
 
 Child::Child(std::span<const char* const> arguments, const std::string& variable) {
   std::wstring line;
-  for (const char* word : arguments) line += (line.empty() ? L"" : L" ") + quoted(widen(word));
+  for (const char* word : arguments) line += (line.empty() ? L"" : L" ") + as_one_word(widen(word));
   std::wstring environment = environment_with(variable);
   STARTUPINFOW start{.cb = sizeof start,
                      .dwFlags = STARTF_USESTDHANDLES,

@@ -20,7 +20,8 @@ Paths installed_nvrtcs(int major) {
   }
   for (const auto& folder : listed_in("APPDATA")) add_matches(folder, "Python/Python3*/site-packages", prefixes);
   for (const auto& folder : listed_in("LOCALAPPDATA")) add_matches(folder, "Programs/Python/Python3*", prefixes);
-  for (const auto& folder : listed_in("ProgramFiles")) add_matches(folder, "NVIDIA GPU Computing Toolkit/CUDA/v*", prefixes);
+  for (const auto& folder : listed_in("ProgramFiles"))
+    add_matches(folder, "NVIDIA GPU Computing Toolkit/CUDA/v*", prefixes);
 
   Paths files;
   for (const auto& prefix : prefixes) {

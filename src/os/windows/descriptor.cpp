@@ -55,7 +55,8 @@ int64_t Descriptor::read_at(uint64_t offset, std::span<std::byte> bytes) const {
 int64_t Descriptor::write_at(uint64_t offset, std::span<const std::byte> bytes) const {
   OVERLAPPED place = at(offset);
   DWORD count = 0;
-  return checked(WriteFile(handle_of(*this), bytes.data(), at_once(bytes.size()), &count, &place)) ? int64_t{count} : -1;
+  return checked(WriteFile(handle_of(*this), bytes.data(), at_once(bytes.size()), &count, &place)) ? int64_t{count}
+                                                                                                   : -1;
 }
 
 bool Descriptor::clear() const {

@@ -24,7 +24,8 @@ std::error_code socket_error() {
 }
 
 SocketHandle open_listener(int family) {
-  const SocketHandle handle = WSASocketW(family, SOCK_STREAM, 0, nullptr, 0, WSA_FLAG_OVERLAPPED | WSA_FLAG_NO_HANDLE_INHERIT);
+  const SocketHandle handle =
+      WSASocketW(family, SOCK_STREAM, 0, nullptr, 0, WSA_FLAG_OVERLAPPED | WSA_FLAG_NO_HANDLE_INHERIT);
   if (handle == kNoSocket) return handle;
   u_long on = 1;
   ioctlsocket(handle, FIONBIO, &on);

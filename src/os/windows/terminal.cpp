@@ -22,7 +22,9 @@ BOOL WINAPI on_termination(DWORD event) {
   return event == CTRL_BREAK_EVENT;
 }
 
-HANDLE handle_for(Stream stream) { return GetStdHandle(stream == Stream::Output ? STD_OUTPUT_HANDLE : STD_ERROR_HANDLE); }
+HANDLE handle_for(Stream stream) {
+  return GetStdHandle(stream == Stream::Output ? STD_OUTPUT_HANDLE : STD_ERROR_HANDLE);
+}
 
 std::optional<CONSOLE_SCREEN_BUFFER_INFO> screen_of(HANDLE handle) {
   CONSOLE_SCREEN_BUFFER_INFO screen{};
@@ -39,7 +41,8 @@ void erase_to_end_of_line(HANDLE console) {
   const auto screen = screen_of(console);
   if (!screen) return;
   DWORD count = 0;
-  FillConsoleOutputCharacterW(console, L' ', screen->dwSize.X - screen->dwCursorPosition.X, screen->dwCursorPosition, &count);
+  FillConsoleOutputCharacterW(console, L' ', screen->dwSize.X - screen->dwCursorPosition.X, screen->dwCursorPosition,
+                              &count);
 }
 
 }  // namespace

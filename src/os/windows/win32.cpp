@@ -54,7 +54,8 @@ bool checked(BOOL succeeded) {
 Descriptor open_shared(const std::filesystem::path& path, DWORD access, DWORD disposition) {
   constexpr DWORD kSharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
   // The flag lets a folder be opened, so that it can be refused as one.
-  const HANDLE file = CreateFileW(path.c_str(), access, kSharing, nullptr, disposition, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
+  const HANDLE file =
+      CreateFileW(path.c_str(), access, kSharing, nullptr, disposition, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
   checked(file != INVALID_HANDLE_VALUE);
   return Descriptor(reinterpret_cast<intptr_t>(file));
 }

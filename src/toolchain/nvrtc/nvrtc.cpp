@@ -25,7 +25,8 @@ std::string how_to_install(int major) {
   return fmt::format(
       "Install it with `pip install {}` or `conda install -c conda-forge cuda-nvrtc={}`, or set SFUMATO_NVRTC to the "
       "path of {}.",
-      major == kOldestMajor ? "nvidia-cuda-nvrtc-cu12" : fmt::format("'nvidia-cuda-nvrtc=={}.*'", major), major, os::nvrtc_name(major));
+      major == kOldestMajor ? "nvidia-cuda-nvrtc-cu12" : fmt::format("'nvidia-cuda-nvrtc=={}.*'", major), major,
+      os::nvrtc_name(major));
 }
 
 }  // namespace
@@ -67,8 +68,8 @@ Nvrtc Nvrtc::find(int level) {
     const std::optional<Nvrtc> nvrtc = open(*named, level, problem);
     if (nvrtc && nvrtc->major_ <= driver_major.value_or(nvrtc->major_)) return *nvrtc;
     if (nvrtc) problem = fmt::format("it is NVRTC {}, and the driver runs only CUDA {}", nvrtc->major_, *driver_major);
-    fail(Fault::Environment, "SFUMATO_NVRTC names {}, but {}. Unset it, or set it to the path of {}.",
-         *named, problem.empty() ? "there is no such file" : problem, os::nvrtc_name(majors.front()));
+    fail(Fault::Environment, "SFUMATO_NVRTC names {}, but {}. Unset it, or set it to the path of {}.", *named,
+         problem.empty() ? "there is no such file" : problem, os::nvrtc_name(majors.front()));
   }
 
   std::optional<Nvrtc> too_old;
