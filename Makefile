@@ -2,6 +2,8 @@
 
 PYTHON ?= python3
 VENV := build/venv
+ACTIONLINT := build/actionlint/bin/actionlint
+PRESET := $(if $(filter Darwin,$(shell uname)),macos,release)
 BIOME := build/biome/bin/biome
 PEERS_PYTHON ?= $$(python3 -m bench.environment $(1))
 # Tracked or new, but not ignored.
@@ -13,19 +15,20 @@ CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
         release-check-sanitize release-check-targets release-check-vulkan release-check-webgpu test-vulkan gpu-kit \
         web lint-web release-check-load release-check-browser release-check-fuzz clean \
         wheel stub release-check-wheel release-check-diffusers release-check-batch release-check-convert \
-        release-check-quantised
+        release-check-quantised release release-linux release-wheels release-windows release-macos kernel-stores \
+        release-check-platforms lint-systems lint-workflow
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
 all: configure
-	cmake --build --preset release --target sfumato sfumato_shared web
+	cmake --build --preset $(PRESET) --target sfumato sfumato_shared web
 
 configure:
 	@command -v cmake >/dev/null || { echo 'CMake is missing. `make demo` installs what the build needs.'; exit 1; }
-	cmake --preset release --log-level=WARNING >/dev/null
+	cmake --preset $(PRESET) --log-level=WARNING >/dev/null
 
 programs: setup-build configure
-	cmake --build --preset release --target sfumato seeded_model
+	cmake --build --preset $(PRESET) --target sfumato seeded_model
 
 setup-%:
 	@scripts/setup.sh $*
@@ -42,8 +45,42 @@ deb: setup-build setup-wasm setup-web setup-package
 	cd build && cpack
 
 wheel: setup-build setup-wasm setup-web $(VENV)/installed
-	rm -f build/dist/sfumato-*.whl
+	rm -f build/dist/sfumato-*-linux_*.whl
 	$(VENV)/bin/pip wheel --no-deps --wheel-dir build/dist .
+
+# The files to download, in build/dist.
+release: release-linux release-wheels release-windows
+
+# Builds the targets $(2) with the preset $(1), which is for another system.
+define build_for
+	scripts/release/libraries.sh $(1)
+	cmake --preset $(1) --log-level=WARNING >/dev/null
+	cmake --build --preset $(1) --target $(2)
+endef
+
+release-linux: setup-release setup-gpu web $(VENV)/installed
+	$(call build_for,linux,sfumato sfumato_shared)
+	$(VENV)/bin/python scripts/release/package.py linux
+
+release-wheels: setup-release setup-gpu web $(VENV)/installed
+	for each in linux python-3.11 python-3.12; do scripts/release/libraries.sh $$each || exit; done
+	$(VENV)/bin/python scripts/release/package.py wheels
+
+kernel-stores: setup-build setup-gpu configure
+	cmake --build --preset release --target fill_kernel_stores
+	build/bin/fill_kernel_stores build/share/sfumato/kernels cpu:x86-64-v3 cpu:x86-64-v4 vulkan vulkan:f16 vulkan:matrix
+
+release-windows: setup-release web kernel-stores $(VENV)/installed
+	$(call build_for,windows,sfumato)
+	$(VENV)/bin/python scripts/release/package.py windows
+
+# On a Mac.
+release-macos: setup-build all $(VENV)/installed
+	$(VENV)/bin/python scripts/release/package.py macos
+
+release-check-platforms: setup-emulate setup-test release programs
+	$(call build_for,arm64,sfumato)
+	$(VENV)/bin/python -m pytest tests/platforms/*_check.py $(ARGS)
 
 stub: setup-build $(VENV)/installed configure
 	cmake --build --preset release --target python
@@ -92,12 +129,15 @@ $(BIOME):
 	@command -v micromamba >/dev/null || { echo 'Biome comes from conda-forge. Install micromamba first.'; exit 1; }
 	micromamba create --quiet --yes --prefix $(CURDIR)/build/biome --override-channels --channel conda-forge biome=2.4.10
 
+$(ACTIONLINT): | $(BIOME)
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/actionlint --override-channels --channel conda-forge actionlint=1.7
+
 format: setup-lint $(VENV)/installed $(BIOME)
 	$(BIOME) check --write --linter-enabled=false
 	@clang-format-19 -i $(CXX_FILES)
 	$(VENV)/bin/ruff format
 
-lint: lint-format lint-scripts lint-web lint-tidy
+lint: lint-format lint-scripts lint-web lint-workflow lint-tidy lint-systems
 
 lint-format: setup-lint $(VENV)/installed
 	@clang-format-19 --dry-run --Werror $(or $(CXX_FILES),$(error git lists no sources here))
@@ -117,12 +157,18 @@ lint-web: setup-lint $(BIOME)
 lint-tidy: setup-build setup-lint $(VENV)/installed configure
 	python3 scripts/tidy.py
 
+lint-systems: setup-build setup-lint $(VENV)/installed
+	$(VENV)/bin/python scripts/tidy_other_systems.py
+
+lint-workflow: setup-lint $(ACTIONLINT)
+	$(ACTIONLINT) $(call files,'.github/workflows/*')
+
 bench: programs setup-python
 	python3 -m bench $(ARGS)
 
 release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
                release-check-load release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers \
-               release-check-batch release-check-convert release-check-quantised release-check-onnx
+               release-check-batch release-check-convert release-check-quantised release-check-onnx release-check-platforms
 
 release-check-convert: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/converted_in_diffusers.py
@@ -166,7 +212,7 @@ release-check-load: setup-build $(VENV)/installed configure
 	$(VENV)/bin/python tests/server/check_load.py $(ARGS)
 
 release-check-wheel: wheel
-	$(VENV)/bin/python tests/python/check_wheel.py build/dist/sfumato-*.whl $(ARGS)
+	$(VENV)/bin/python tests/python/check_wheel.py build/dist/sfumato-*-linux_*.whl $(ARGS)
 
 release-check-diffusers: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" -m pip install --quiet --no-deps --upgrade --target build/beside-diffusers . && \

@@ -1,25 +1,65 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing for each purpose named: scripts/setup.sh [PURPOSE...]
+# Installs the packages that are missing for each purpose named: scripts/setup.sh [PURPOSE...]
+# It knows Debian's, Ubuntu's and Homebrew's. It keeps to bash 3.2, which is what macOS has.
 # The purpose `gpu` adds newer tools from conda-forge, in the folder that cmake/GpuTools.cmake looks in.
 set -euo pipefail
 
-declare -A packages_for=(
-  [build]="ccache clang-19 cmake lld-19 llvm-19-dev make esbuild ninja-build pkgconf ca-certificates libcli11-dev
-           libcpp-httplib-dev libcurl4-openssl-dev libexif-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev
-           libpng-dev libssl-dev libutf8proc-dev libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev
-           glslang-dev libvulkan-dev libvulkan-volk-dev spirv-tools libonnx-dev libprotobuf-dev libmicrohttpd-dev
-           libstb-dev fonts-dejavu-core"
-  [test]="chromium chromium-driver fish mesa-vulkan-drivers nodejs qemu-user vulkan-validationlayers zsh"
-  [gpu]=""
-  [package]="dpkg-dev file"
-  [lint]="clang-format-19 clang-tidy-19 git libclang-19-dev node-typescript shellcheck"
-  [wasm]="libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-19-dev-wasm32 wasi-libc"
-  [web]="esbuild"
-  [sanitize]="libclang-rt-19-dev"
-  [python]="python3 python3-dev python3-venv"
-  [cluster]="iproute2 mount util-linux"
-  [kit]="binutils git python3-pip"
-)
+debian_packages() {
+  case $1 in
+    build)
+      echo ccache clang-19 cmake lld-19 llvm-19-dev make esbuild ninja-build pkgconf ca-certificates libcli11-dev \
+        libcpp-httplib-dev libcurl4-openssl-dev libexif-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev \
+        libpng-dev libssl-dev libutf8proc-dev libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev \
+        glslang-dev libvulkan-dev libvulkan-volk-dev spirv-tools libonnx-dev libprotobuf-dev libmicrohttpd-dev \
+        libstb-dev fonts-dejavu-core
+      ;;
+    test) echo chromium chromium-driver fish mesa-vulkan-drivers nodejs qemu-user vulkan-validationlayers zsh ;;
+    gpu) ;;
+    package) echo dpkg-dev file ;;
+    lint) echo clang-format-19 clang-tidy-19 git libclang-19-dev node-typescript shellcheck ;;
+    wasm) echo libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-19-dev-wasm32 wasi-libc ;;
+    web) echo esbuild ;;
+    sanitize) echo libclang-rt-19-dev ;;
+    python) echo python3 python3-dev python3-venv ;;
+    cluster) echo iproute2 mount util-linux ;;
+    kit) echo binutils git python3-pip ;;
+    release) echo autoconf automake autopoint binutils dpkg-dev g++-mingw-w64-x86-64-posix libtool ;;
+    emulate) echo bubblewrap wine wine64 ;;
+    *)
+      echo "setup.sh: no such purpose: $1. Choose from: build test gpu package lint wasm web sanitize python" \
+        "cluster kit release emulate" >&2
+      return 2
+      ;;
+  esac
+}
+
+name_on_ubuntu() {
+  case $1 in
+    chromium) echo chromium-browser ;;
+    chromium-driver) echo chromium-chromedriver ;;
+    libjpeg-dev) echo libjpeg-turbo8-dev ;;
+    *) echo "$1" ;;
+  esac
+}
+
+# A Mac builds the program, the library and the server's page. The rest is done under Linux.
+install_from_homebrew() {
+  local package headers=${0%/*}/../build/libraries/macos/include
+  if ! command -v brew >/dev/null; then
+    echo "setup.sh: the libraries come from Homebrew, which is missing. Install it and run this again." >&2
+    exit 1
+  fi
+  for package in ccache cli11 cmake curl esbuild fmt jpeg-turbo libexif libmicrohttpd libpng llvm@19 ninja \
+    nlohmann-json openssl@3 pkgconf utf8proc webp xxhash yaml-cpp font-dejavu micromamba; do
+    brew list "$package" >/dev/null 2>&1 || brew install "$package"
+  done
+  # Homebrew has no stb.
+  if [[ ! -e $headers/stb/stb_truetype.h ]]; then
+    micromamba create --quiet --yes --prefix "$headers/../stb" --override-channels --channel conda-forge stb
+    mkdir -p "$headers/stb"
+    find "$headers/../stb" -name stb_truetype.h -exec cp {} "$headers/stb" ';'
+  fi
+}
 
 install_gpu_tools() {
   local prefix=${SFUMATO_GPU_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/sfumato-gpu-tools}
@@ -42,21 +82,26 @@ install_gpu_tools() {
   cp "$list" "$prefix/installed.txt"
 }
 
+if [[ $(uname) == Darwin ]]; then
+  install_from_homebrew
+  exit
+fi
+
 wanted=()
 for purpose in "${@:-build}"; do
-  if [[ ! -v packages_for[$purpose] ]]; then
-    echo "setup.sh: no such purpose: $purpose. Choose from: ${!packages_for[*]}" >&2
-    exit 2
-  fi
-  read -ra names <<<"${packages_for[$purpose]//$'\n'/ }"
-  wanted+=("${names[@]}")
+  names=$(debian_packages "$purpose")
+  for package in $names; do
+    # Mint and Pop!_OS name it in ID_LIKE.
+    if grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then package=$(name_on_ubuntu "$package"); fi
+    wanted+=("$package")
+  done
 done
 
 if [[ " $* " == *" gpu "* ]]; then install_gpu_tools; fi
 ((${#wanted[@]} > 0)) || exit 0
 
 if ! command -v apt-get >/dev/null; then
-  echo "This is not a Debian system, so nothing is installed. It needs its equivalents of: ${wanted[*]}"
+  echo "This is neither Debian nor Ubuntu, so nothing is installed. It needs its equivalents of: ${wanted[*]}"
   exit 0
 fi
 
@@ -79,4 +124,9 @@ fi
 echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
 # One broken source fails the update, yet the others may have all that is needed.
 "${as_root[@]}" apt-get update -qq || true
+if [[ " ${missing[*]} " == *" clang-19 "* ]] && ! apt-cache show clang-19 >/dev/null 2>&1; then
+  echo "setup.sh: this release has no clang 19. Build on Debian 12 or Ubuntu 24.04, or later." \
+    "The tarball and the wheel run here as they are; see docs/install.md." >&2
+  exit 1
+fi
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"

@@ -26,6 +26,7 @@ def digest(path: Path) -> str:
 def build_plugin(version: str) -> Path:
     plugin = PASSES / f"{hashlib.sha256((version + digest(PLUGIN_SOURCE)).encode()).hexdigest()}.so"
     if not plugin.exists():
+        PASSES.mkdir(parents=True, exist_ok=True)
         headers = subprocess.check_output(["llvm-config-19", "--includedir"], text=True).strip()
         unfinished = plugin.with_suffix(f".{os.getpid()}")
         subprocess.check_call(["clang++-19", "-shared", "-fPIC", "-isystem", headers, PLUGIN_SOURCE, "-o", unfinished])
@@ -76,7 +77,6 @@ def main() -> None:
         Path(entry["file"]).resolve(): entry for entry in json.loads((build / "compile_commands.json").read_text())
     }
     entries = [entry for source, entry in sources.items() if any(map(source.is_relative_to, wanted))]
-    PASSES.mkdir(parents=True, exist_ok=True)
     plugin = build_plugin(subprocess.check_output([TIDY, "--version"], text=True))
     with ThreadPoolExecutor(arguments.jobs) as pool:
         verdicts = list(pool.map(lambda entry: check(entry, build, plugin), entries))

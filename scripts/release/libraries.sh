@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gathers the libraries for another system in build/libraries/SYSTEM, where its toolchain file looks for them:
-#   scripts/release/libraries.sh linux|windows|arm64
+#   scripts/release/libraries.sh linux|windows|arm64|python-VERSION
 # They are conda-forge's or Debian's builds. Where neither has one that suits, it is built from Debian's source.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -102,6 +102,10 @@ case $system in
     once with_cmake utf8proc -DUTF8PROC_ENABLE_TESTING=OFF
     once with_mingw_autotools libexif libexif --disable-docs
     once with_mingw_autotools libmicrohttpd src --disable-https --disable-doc --disable-examples --disable-curl
+    ;;
+  python-*)
+    once from_conda linux-64 "${system/-/=}" pip
+    exit
     ;;
   arm64)
     once list_debian deb deb-src
