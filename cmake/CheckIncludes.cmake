@@ -4,7 +4,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/Layers.cmake)
 
 # Any header that is neither standard C++ nor listed here is taken for the operating system's.
 set(header_only_libraries "^(fmt/|nlohmann/|xxhash\\.h$)")
-set(compiled_libraries "^(CLI/|curl/|glslang/|libexif/|llvm/|llvm-c/|onnx/|openssl/|sfumato/|stb/|vulkan/|webgpu/|webp/|yaml-cpp/|(iconv|jerror|jpeglib|microhttpd|png|utf8proc|volk|webgpu|wgpu|zlib)\\.h$)")
+set(compiled_libraries "^(CLI/|curl/|freetype/|glslang/|libexif/|llvm/|llvm-c/|onnx/|openssl/|sfumato/|vulkan/|webgpu/|webp/|yaml-cpp/|(iconv|jerror|jpeglib|microhttpd|png|utf8proc|volk|webgpu|wgpu|zlib)\\.h$)")
 set(standard_library "^[a-z_]+$")
 set(standard_but_not_core "^(filesystem|[fs]stream|[io]+stream|thread|(shared_)?mutex|future|condition_variable)$")
 

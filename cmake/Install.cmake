@@ -50,7 +50,7 @@ endforeach()
 # Debian's notice for libexif only refers to the text of its licence.
 list(APPEND runner_licences /usr/share/common-licenses/LGPL-2.1)
 # These are compiled only into the full program. Their names leave room for the folders of the bundled ones.
-foreach(package IN ITEMS fonts-dejavu-core libstb-dev glslang-dev spirv-tools)
+foreach(package IN ITEMS fonts-dejavu-core glslang-dev spirv-tools)
   file(REAL_PATH /usr/share/doc/${package}/copyright licence)
   install(FILES ${licence} DESTINATION ${doc}/licenses RENAME ${package}-linked COMPONENT program OPTIONAL)
 endforeach()

@@ -11,7 +11,7 @@ debian_packages() {
         libcpp-httplib-dev libcurl4-openssl-dev libexif-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev \
         libpng-dev libssl-dev libutf8proc-dev libwebp-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev \
         glslang-dev libvulkan-dev libvulkan-volk-dev spirv-tools libonnx-dev libprotobuf-dev libmicrohttpd-dev \
-        libstb-dev fonts-dejavu-core
+        libfreetype-dev fonts-dejavu-core
       ;;
     test) echo chromium chromium-driver fish mesa-vulkan-drivers nodejs qemu-user vulkan-validationlayers zsh ;;
     gpu) ;;
@@ -44,21 +44,15 @@ name_on_ubuntu() {
 
 # A Mac builds the program, the library and the server's page. The rest is done under Linux.
 install_from_homebrew() {
-  local package headers=${0%/*}/../build/libraries/macos/include
+  local package
   if ! command -v brew >/dev/null; then
     echo "setup.sh: the libraries come from Homebrew, which is missing. Install it and run this again." >&2
     exit 1
   fi
   for package in ccache cli11 cmake curl esbuild fmt jpeg-turbo libexif libmicrohttpd libpng llvm@19 ninja \
-    nlohmann-json openssl@3 pkgconf utf8proc webp xxhash yaml-cpp font-dejavu micromamba; do
+    nlohmann-json openssl@3 pkgconf utf8proc webp xxhash yaml-cpp freetype font-dejavu; do
     brew list "$package" >/dev/null 2>&1 || brew install "$package"
   done
-  # Homebrew has no stb.
-  if [[ ! -e $headers/stb/stb_truetype.h ]]; then
-    micromamba create --quiet --yes --prefix "$headers/../stb" --override-channels --channel conda-forge stb
-    mkdir -p "$headers/stb"
-    find "$headers/../stb" -name stb_truetype.h -exec cp {} "$headers/stb" ';'
-  fi
 }
 
 install_gpu_tools() {

@@ -92,10 +92,10 @@ case $system in
   linux)
     once from_conda linux-64 sysroot_linux-64=2.28 libgcc-devel_linux-64=12.4 libstdcxx-devel_linux-64=12.4 libstdcxx \
       llvmdev=19.1.7 glslang=16.6.0 spirv-tools=2026.4 libonnx=1.22 cli11 fmt=12 libcurl libexif libiconv libjpeg-turbo \
-      libmicrohttpd libpng libutf8proc libwebp-base nlohmann_json openssl=3 patchelf xxhash yaml-cpp zlib
+      freetype libmicrohttpd libpng libutf8proc libwebp-base nlohmann_json openssl=3 patchelf xxhash yaml-cpp zlib
     ;;
   windows)
-    once from_conda win-64 libcurl libiconv libpng libwebp-base openssl=3 zlib
+    once from_conda win-64 freetype libcurl libiconv libpng libwebp-base openssl=3 zlib
     once list_debian deb-src
     cxx_libraries
     once with_cmake libjpeg-turbo -DENABLE_SHARED=OFF -DWITH_SIMD=OFF -DWITH_TURBOJPEG=OFF
@@ -110,7 +110,7 @@ case $system in
   arm64)
     once list_debian deb deb-src
     once from_debian_arm64 libc6-dev libgcc-12-dev libc++-19-dev libc++abi-19-dev libcurl4-openssl-dev libexif-dev \
-      libjpeg-dev libmicrohttpd-dev libpng-dev libssl-dev libutf8proc-dev libwebp-dev
+      libfreetype-dev libjpeg-dev libmicrohttpd-dev libpng-dev libssl-dev libutf8proc-dev libwebp-dev
     cxx_libraries
     ;;
   *)
@@ -118,4 +118,4 @@ case $system in
     exit 2
     ;;
 esac
-once headers_of libstb-dev libvulkan-dev libvulkan-volk-dev
+once headers_of libvulkan-dev libvulkan-volk-dev

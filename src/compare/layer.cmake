@@ -1,4 +1,4 @@
-find_path(SFUMATO_STB_INCLUDE_DIR stb/stb_truetype.h REQUIRED)
+find_package(Freetype 2.11 REQUIRED)
 find_file(SFUMATO_FONT DejaVuSans.ttf REQUIRED NO_CMAKE_FIND_ROOT_PATH
           PATHS /usr/share/fonts /usr/local/share/fonts $ENV{HOME}/Library/Fonts $ENV{MINGW_PREFIX}/share/fonts
           PATH_SUFFIXES truetype/dejavu dejavu-sans-fonts dejavu TTF)
@@ -12,6 +12,5 @@ block()
     file(WRITE ${literal} "\"${bytes}\"\n")
   endif()
 endblock()
-target_include_directories(sfumato_compare SYSTEM PRIVATE ${SFUMATO_STB_INCLUDE_DIR})
 target_include_directories(sfumato_compare PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(sfumato_compare PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(sfumato_compare PRIVATE Freetype::Freetype nlohmann_json::nlohmann_json)

@@ -1,11 +1,10 @@
 #include "compare/lettering.h"
 
-#define STBTT_STATIC
-#define STB_TRUETYPE_IMPLEMENTATION
-#include <stb/stb_truetype.h>
+#include <freetype/freetype.h>
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "base/error.h"
 #include "unicode/database.h"
@@ -21,21 +20,17 @@ constexpr char32_t kEllipsis = U'\u2026';
 class Font {
  public:
   explicit Font(int size) {
-    ensure(stbtt_InitFont(&info_, kFontFile, 0) != 0, "the built-in font is damaged");
-    scale_ = stbtt_ScaleForPixelHeight(&info_, static_cast<float>(size));
+    FT_Library library = nullptr;
+    ensure(FT_Init_FreeType(&library) == 0, "FreeType did not start");
+    library_.reset(library);
+    FT_Size_RequestRec line{.type = FT_SIZE_REQUEST_TYPE_REAL_DIM, .height = size * kSubpixels};
+    ensure(FT_New_Memory_Face(library, kFontFile, sizeof kFontFile, 0, &face_) == 0 && FT_Request_Size(face_, &line) == 0,
+           "the built-in font is damaged");
   }
 
-  int64_t baseline() const {
-    int ascent = 0;
-    stbtt_GetFontVMetrics(&info_, &ascent, nullptr, nullptr);
-    return std::lround(ascent * scale_);
-  }
+  int64_t baseline() const { return face_->size->metrics.ascender / kSubpixels; }
 
-  float advance(char32_t letter) const {
-    int units = 0;
-    stbtt_GetCodepointHMetrics(&info_, static_cast<int>(letter), &units, nullptr);
-    return units * scale_;
-  }
+  float advance(char32_t letter) const { return static_cast<float>(load(letter, 0, 0).advance.x) / kSubpixels; }
 
   /// How many of its first letters fit.
   size_t fitting(std::u32string_view text, float width) const {
@@ -48,25 +43,34 @@ class Font {
   }
 
   void draw(raster::Image& onto, char32_t letter, float x, int64_t baseline, uint8_t ink) const {
-    const int code = static_cast<int>(letter);
-    const float shift = x - std::floor(x);
-    int left = 0, top = 0, right = 0, bottom = 0;
-    stbtt_GetCodepointBitmapBoxSubpixel(&info_, code, scale_, scale_, shift, 0, &left, &top, &right, &bottom);
-    const int width = right - left;
-    const int height = bottom - top;
-    const int64_t to_x = static_cast<int64_t>(std::floor(x)) + left;
-    const int64_t to_y = baseline + top;
+    const FT_GlyphSlotRec& glyph = load(letter, x - std::floor(x), FT_LOAD_RENDER);
+    const int64_t width = glyph.bitmap.width;
+    const int64_t height = glyph.bitmap.rows;
+    const int64_t to_x = static_cast<int64_t>(std::floor(x)) + glyph.bitmap_left;
+    const int64_t to_y = baseline - glyph.bitmap_top;
     if (width <= 0 || height <= 0 || to_x < 0 || to_y < 0 || to_x + width > onto.width || to_y + height > onto.height)
       return;
     raster::Image coverage = raster::Image::filled(width, height, raster::kGrey);
-    stbtt_MakeCodepointBitmapSubpixel(&info_, coverage.bytes.data(), width, height, width, scale_, scale_, shift, 0,
-                                      code);
+    for (int64_t row = 0; row < height; ++row) {
+      std::copy_n(glyph.bitmap.buffer + row * glyph.bitmap.pitch, width, &coverage.bytes[row * width]);
+    }
     raster::blend(onto, raster::Image::filled(width, height, raster::kRgb, ink), coverage, to_x, to_y);
   }
 
  private:
-  stbtt_fontinfo info_{};
-  float scale_ = 0;
+  static constexpr int kSubpixels = 64;
+
+  /// It lasts until the next is loaded.
+  const FT_GlyphSlotRec& load(char32_t letter, float shift, FT_Int32 flags) const {
+    FT_Vector offset{std::lround(shift * kSubpixels), 0};
+    FT_Set_Transform(face_, nullptr, &offset);
+    ensure(FT_Load_Char(face_, letter, flags | FT_LOAD_NO_HINTING) == 0, "the built-in font is damaged");
+    return *face_->glyph;
+  }
+
+  /// It owns the face.
+  std::unique_ptr<FT_LibraryRec_, decltype(&FT_Done_FreeType)> library_{nullptr, FT_Done_FreeType};
+  FT_Face face_ = nullptr;
 };
 
 }  // namespace
