@@ -95,10 +95,11 @@ case $system in
       freetype libmicrohttpd libpng libutf8proc libwebp-base nlohmann_json openssl=3 patchelf xxhash yaml-cpp zlib
     ;;
   windows)
-    once from_conda win-64 freetype libcurl libiconv libpng libwebp-base openssl=3 zlib
+    once from_conda win-64 libcurl libiconv libpng libwebp-base openssl=3 zlib
     once list_debian deb-src
     cxx_libraries
     once with_cmake libjpeg-turbo -DENABLE_SHARED=OFF -DWITH_SIMD=OFF -DWITH_TURBOJPEG=OFF
+    once with_cmake freetype -DFT_DISABLE_{BROTLI,BZIP2,HARFBUZZ,PNG,ZLIB}=ON
     once with_cmake utf8proc -DUTF8PROC_ENABLE_TESTING=OFF
     once with_mingw_autotools libexif libexif --disable-docs
     once with_mingw_autotools libmicrohttpd src --disable-https --disable-doc --disable-examples --disable-curl

@@ -86,6 +86,7 @@ def windows(work: Path) -> list[Path]:
         shutil.copy("/usr/share/doc/mingw-w64-common/copyright", prefix / LICENCES / "mingw-w64")
         shutil.copy("/usr/share/doc/gcc-mingw-w64-base/copyright", prefix / LICENCES / "gcc")
         shutil.copy("/usr/share/doc/libmicrohttpd-dev/copyright", prefix / LICENCES / "microhttpd")
+        shutil.copy("/usr/share/doc/libfreetype-dev/copyright", prefix / LICENCES / "freetype")
         shutil.copy("/usr/share/common-licenses/LGPL-2.1", prefix / LICENCES)
         bundle_for_windows(prefix, [LIBRARIES / "windows/conda/Library/bin"])
     run("strip", *prefix.glob("bin/*.exe"))
