@@ -51,7 +51,8 @@ Provider parse_provider(std::string_view word) {
 void check_options(const Options& options) {
   if (!kHasProtobuf) {
     fail(Fault::Environment,
-         "this build of Sfumato cannot write ONNX. Install libonnx-dev and libprotobuf-dev, and build it again.");
+         "this build of Sfumato cannot write ONNX. Use the one for Linux, or build it with libonnx-dev and "
+         "libprotobuf-dev.");
   }
   if (options.weights && options.weights != DType::F32 && options.weights != DType::F16) {
     fail(Fault::Input, "--format onnx takes --weights f32 or f16, not {}.", name_of(*options.weights));
