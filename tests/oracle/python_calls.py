@@ -5,6 +5,7 @@ Usage: python_calls.py SEEDED_MODEL, the tool's path. `make release-check-diffus
 
 import inspect
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -107,10 +108,17 @@ def main() -> None:
             subprocess.run([sys.argv[1], name, Path(folder, file), *words], check=True)
             return Path(folder, file)
 
+        def pipeline(name: str) -> Path:
+            """Converting a seeded folder gives it the vocabulary that diffusers needs."""
+            whole = Path(folder, name)
+            sfumato.command("convert", "-m", seeded(name, "bare", "--folder"), "--format", "diffusers", "-o", whole)
+            shutil.rmtree(Path(folder, "bare"))
+            return whole
+
         loras = [seeded("small-sd1", f"{seed}.safetensors", "--lora", "kohya", "--seed", seed) for seed in "12"]
-        check_sd1(seeded("small-sd1", "sd1", "--folder"), seeded("small-sd1-controlnet", "net", "--folder"), loras)
-        check_clip_skip("SD 2", seeded("small-sd2", "sd2", "--folder"), guidance_scale=1.0)
-        check_clip_skip("SDXL", seeded("small-sdxl", "sdxl", "--folder"))
+        check_sd1(pipeline("small-sd1"), seeded("small-sd1-controlnet", "net", "--folder"), loras)
+        check_clip_skip("SD 2", pipeline("small-sd2"), guidance_scale=1.0)
+        check_clip_skip("SDXL", pipeline("small-sdxl"))
 
 
 if __name__ == "__main__":
