@@ -93,8 +93,9 @@ def check_other_tasks(models: Models) -> Iterator[bool]:
         # optimum does not read this from model_index.json.
         score = {"requires_aesthetics_score": True} if "refiner" in model else {}
         theirs = getattr(diffusers, f"{task}Pipeline").from_pipe(in_pytorch(models.seeded(model), exported), **score)
-        # Bound, it gives a UNet its input's memory for its output, which for inpainting has the wrong shape.
-        is_bound = "Inpaint" not in task
+        # Bound, it gives a UNet its input's memory for its output. For inpainting that has the wrong shape, and without
+        # guidance it is the latent itself.
+        is_bound = "Inpaint" not in task and "lcm" not in model
         ours = getattr(optimum, f"ORT{task}Pipeline").from_pretrained(exported, use_io_binding=is_bound, **score)
         yield same_picture(
             f"optimum, {model}, {task}", pixels(quiet(ours), **arguments), pixels(quiet(theirs), **arguments)
