@@ -119,6 +119,9 @@ Json transformer_config(const Checkpoint& model, const std::string& layers, int6
           {"layer_norm_eps", shortest(norm_epsilon)}};
 }
 
+/// Unless told, diffusers loads its networks as f32, and transformers loads its own as their config or file has them.
+constexpr const char* kLoadedAs = "float32";
+
 }  // namespace
 
 bool projects_with_filters(const checkpoint::ModelSpec& spec) {
@@ -197,6 +200,7 @@ std::string text_encoder_config(const Checkpoint& model, const checkpoint::TextE
                                    encoder.heads.value, encoder.activation.value, encoder.norm_epsilon);
   config.update({{"architectures", Json::array({is_pooled ? "CLIPTextModelWithProjection" : "CLIPTextModel"})},
                  {"model_type", "clip_text_model"},
+                 {"torch_dtype", kLoadedAs},
                  {"vocab_size", extent(model, encoder.name + ".embeddings.token_embedding.weight")},
                  {"max_position_embeddings", encoder.tokens},
                  {"projection_dim", is_pooled ? encoder.pooled_width : encoder.width},
@@ -213,6 +217,7 @@ std::string safety_checker_config(const Checkpoint& model) {
   vision.update({{"model_type", "clip_vision_model"}, {"image_size", checker.side}, {"patch_size", checker.patch}});
   return text_of({{"architectures", Json::array({"StableDiffusionSafetyChecker"})},
                   {"model_type", "clip"},
+                  {"torch_dtype", kLoadedAs},
                   {"projection_dim", extent(model, "safety_checker.visual_projection.weight")},
                   {"vision_config", vision}});
 }

@@ -26,7 +26,7 @@ REDRAWN = ["small-sd1-inpaint", "small-sdxl-inpaint", "small-sdxl-refiner"]
 
 
 def open_folder(folder: Path) -> Any:
-    pipeline = diffusers.DiffusionPipeline.from_pretrained(folder, dtype=torch.float32)
+    pipeline = diffusers.DiffusionPipeline.from_pretrained(folder)
     pipeline.set_progress_bar_config(disable=True)
     return pipeline
 
