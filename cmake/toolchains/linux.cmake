@@ -8,7 +8,7 @@ set(CMAKE_SYSROOT ${libraries}/conda/${triple}/sysroot)
 set(CMAKE_C_COMPILER_EXTERNAL_TOOLCHAIN ${libraries}/conda)
 set(CMAKE_CXX_COMPILER_EXTERNAL_TOOLCHAIN ${libraries}/conda)
 foreach(kind IN ITEMS EXE SHARED MODULE)
-  string(APPEND CMAKE_${kind}_LINKER_FLAGS_INIT " -L${libraries}/conda/lib")
+  string(APPEND CMAKE_${kind}_LINKER_FLAGS_INIT " -L${libraries}/conda/lib -Wl,-rpath,${libraries}/conda/lib")
 endforeach()
 # glibc's own needs conversion modules that small containers leave out.
 set(Iconv_IS_BUILT_IN OFF)

@@ -74,7 +74,7 @@ def test_converts_and_compares(sfumato):
 
 
 def test_serves_its_page_and_the_command_lines_picture(sfumato, tmp_path):
-    sfumato.ask(*STAR, *SMALL, "-o", "star.png")
+    sfumato.ask(*STAR, *SMALL, "--rng", "cuda", "-o", "star.png")
     server = sfumato.start("serve", "-m", "demo", "--port", "0", stdin=subprocess.DEVNULL, stderr=subprocess.PIPE)
     try:
         address = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line.decode())))
