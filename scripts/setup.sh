@@ -120,7 +120,7 @@ echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
 "${as_root[@]}" apt-get update -qq || true
 if [[ " ${missing[*]} " == *" clang-19 "* ]] && ! apt-cache show clang-19 >/dev/null 2>&1; then
   echo "setup.sh: this release has no clang 19. Build on Debian 12 or Ubuntu 24.04, or later." \
-    "The tarball and the wheel run here as they are; see docs/install.md." >&2
+    "The tarball and the wheel run here as they are; see docs/platforms.md." >&2
   exit 1
 fi
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"

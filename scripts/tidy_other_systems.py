@@ -14,14 +14,16 @@ ZIG = Path(str(importlib.resources.files("ziglang"))) / "lib"
 OS = ROOT / "src/os"
 # Zig has no __config_site for libc++, and passes these instead.
 LIBCXX = ["-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE", "-D_LIBCPP_PSTL_BACKEND_SERIAL"]
+WINDOWS = [
+    "-DNOMINMAX",
+    "-DWIN32_LEAN_AND_MEAN",
+    "-D_WIN32_WINNT=0x0A00",
+    "-D_LIBCPP_HAS_NO_VENDOR_AVAILABILITY_ANNOTATIONS",
+]
 # For each: its flags, its folder of C headers, and its sources.
 SYSTEMS = {
     "macOS": (["--target=arm64-apple-macos13.3"], "any-macos-any", ["*.cpp", "posix/*.cpp", "macos/*.cpp"]),
-    "Windows": (
-        ["--target=x86_64-w64-mingw32", "-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN", "-D_WIN32_WINNT=0x0A00"],
-        "any-windows-any",
-        ["windows/*.cpp"],
-    ),
+    "Windows": (["--target=x86_64-w64-mingw32", *WINDOWS], "any-windows-any", ["windows/*.cpp"]),
 }
 
 

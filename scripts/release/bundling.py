@@ -52,7 +52,7 @@ def licences_of(library: Path) -> Path | None:
 
 def add_licences(prefix: Path, libraries: Iterable[Path]) -> None:
     for folder in filter(None, map(licences_of, libraries)):
-        package = folder.parent.parent.name.rsplit("-", 2)[0]
+        package = folder.parent.parent.name.rsplit("-", 1)[0]
         if folder.exists():
             shutil.copytree(folder, prefix / LICENCES / package, dirs_exist_ok=True)
 

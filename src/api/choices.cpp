@@ -16,7 +16,8 @@ namespace sfumato::api {
 size_t parse_choice(std::string_view flag, std::string_view text, std::initializer_list<std::string_view> choices) {
   const auto* const found = std::ranges::find(choices, ascii_lower(std::string(text)));
   if (found != choices.end()) return found - choices.begin();
-  fail(Fault::Input, "{} '{}' is not one that Sfumato has. Use {}.", flag, text, fmt::join(choices, " or "));
+  fail(Fault::Input, "{} '{}' is not one that Sfumato has. Use {}.", flag, text,
+       fmt::join(choices.begin(), choices.end(), " or "));
 }
 
 std::string parse_path(std::string_view flag, std::string_view text) {

@@ -24,8 +24,9 @@ class Font {
     ensure(FT_Init_FreeType(&library) == 0, "FreeType did not start");
     library_.reset(library);
     FT_Size_RequestRec line{.type = FT_SIZE_REQUEST_TYPE_REAL_DIM, .height = size * kSubpixels};
-    ensure(FT_New_Memory_Face(library, kFontFile, sizeof kFontFile, 0, &face_) == 0 && FT_Request_Size(face_, &line) == 0,
-           "the built-in font is damaged");
+    ensure(
+        FT_New_Memory_Face(library, kFontFile, sizeof kFontFile, 0, &face_) == 0 && FT_Request_Size(face_, &line) == 0,
+        "the built-in font is damaged");
   }
 
   int64_t baseline() const { return face_->size->metrics.ascender / kSubpixels; }

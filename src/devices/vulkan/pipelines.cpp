@@ -79,6 +79,15 @@ Pipeline compile(const Context& vk, const runtime::GpuBinaryHeader& header, cons
 
 }  // namespace
 
+Pipelines::~Pipelines() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
 std::shared_future<Pipeline> Pipelines::request(std::span<const std::byte> binary) {
   const Hash key = hash_of(binary);
   const std::scoped_lock lock(mutex_);
@@ -96,14 +105,16 @@ std::shared_future<Pipeline> Pipelines::request(std::span<const std::byte> binar
     return compile(context_, header, std::exchange(code, {}));
   });
   static const int cores = os::usable_cores();
-  if (std::ssize(threads_) < cores) threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  if (std::ssize(threads_) < cores) threads_.emplace_back([this] { work(); });
   wake_.notify_one();
   return known_[key] = waiting_.back().get_future();
 }
 
-void Pipelines::work(const std::stop_token& stop) {
+void Pipelines::work() {
   std::unique_lock lock(mutex_);
-  while (wake_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
+  for (;;) {
+    wake_.wait(lock, [&] { return stopping_ || !waiting_.empty(); });
+    if (stopping_) return;
     std::packaged_task<Pipeline()> task = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();

@@ -29,19 +29,22 @@ struct Pipeline {
 class Pipelines {
  public:
   explicit Pipelines(const Context& context) : context_(context) {}
+  /// Waits only for those that have begun.
+  ~Pipelines();
 
   /// Returns at once.
   std::shared_future<Pipeline> request(std::span<const std::byte> binary);
 
  private:
-  void work(const std::stop_token& stop);
+  void work();
 
   const Context& context_;
   std::map<Hash, std::shared_future<Pipeline>> known_;
   std::mutex mutex_;
-  std::condition_variable_any wake_;
+  std::condition_variable wake_;
   std::deque<std::packaged_task<Pipeline()>> waiting_;
-  std::vector<std::jthread> threads_;
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace sfumato::devices::vulkan

@@ -1,5 +1,5 @@
-// Before GCC 13, libstdc++ makes a path from a string through the C locale, which cannot be UTF-8 with Microsoft's older
-// C runtime. Defining that conversion here keeps the linker from taking the library's own.
+// Before GCC 13, libstdc++ makes a path from a string through the C locale, which cannot be UTF-8 with Microsoft's
+// older C runtime. Defining that conversion here keeps the linker from taking the library's own.
 
 #include <codecvt>
 #include <locale>

@@ -2,6 +2,7 @@
 
 #include <windows.h>
 
+#include <bit>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -21,7 +22,7 @@ bool checked(BOOL succeeded);
 /// Others may read, write, rename and delete it meanwhile, as on other systems.
 Descriptor open_shared(const std::filesystem::path& path, DWORD access, DWORD disposition);
 
-inline HANDLE handle_of(intptr_t number) { return reinterpret_cast<HANDLE>(number); }
+inline HANDLE handle_of(intptr_t number) { return std::bit_cast<HANDLE>(number); }
 inline HANDLE handle_of(const Descriptor& file) { return handle_of(file.number()); }
 
 /// As much of so many bytes as one call can take.
