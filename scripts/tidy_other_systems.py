@@ -1,4 +1,4 @@
-"""Runs clang-tidy, and so the compiler, on the os layer as Windows and macOS build it. Zig's wheel has their headers."""
+"""Runs clang-tidy, and so the compiler, on the os layer as Windows and macOS build it. Zig has their headers."""
 
 import importlib.resources
 import os

@@ -82,7 +82,7 @@ def bundle_for_windows(prefix: Path, folders: Sequence[Path]) -> None:
 
 
 def own_name(name: str) -> str:
-    """So that Python's other packages and a GPU's driver still get the system's library, and Sfumato still gets ours."""
+    """So that Python's other packages and a GPU's driver get the system's library, and Sfumato gets ours."""
     return name if KEEPS_ITS_NAME.fullmatch(name) else name.replace(".so", "-sfumato.so", 1)
 
 
