@@ -10,16 +10,20 @@ add_library(sfumato_shared SHARED $<TARGET_OBJECTS:sfumato_library>)
 add_library(Sfumato::sfumato ALIAS sfumato_shared)
 target_link_libraries(sfumato_shared PRIVATE sfumato_library)
 target_include_directories(sfumato_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-# It stays loaded after `dlclose`, since a GPU's driver or a signal handler may still lead into it.
-target_link_options(sfumato_shared PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:-z,nodelete)
 # It converts nothing, and a second protobuf could clash with its host's, such as PyTorch's.
-target_link_options(sfumato_shared PRIVATE LINKER:--as-needed)
+target_link_options(sfumato_shared PRIVATE ${SFUMATO_LINK_LEANLY})
+if(APPLE)
+  target_link_options(sfumato_shared PRIVATE LINKER:-exported_symbol,_sfumato_*)
+else()
+  # It stays loaded after `dlclose`, since a GPU's driver or a signal handler may still lead into it.
+  target_link_options(sfumato_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+endif()
 cmake_path(ABSOLUTE_PATH SFUMATO_BUNDLE_DIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE bundle)
 cmake_path(RELATIVE_PATH bundle BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(sfumato_shared PROPERTIES
                       OUTPUT_NAME sfumato EXPORT_NAME sfumato LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
                       SOVERSION ${abi_version} VERSION ${abi_version}.${PROJECT_VERSION}
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH $ORIGIN/${bundle})
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH ${SFUMATO_ORIGIN}/${bundle})
 if(NOT EXISTS /etc/debian_version)
   set_target_properties(sfumato_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
