@@ -16,7 +16,7 @@ CXX_FILES = $(call files,'*.h' '*.hpp' '*.cpp' '*.cc' '*.c')
         web lint-web release-check-load release-check-browser release-check-fuzz clean \
         wheel stub release-check-wheel release-check-diffusers release-check-batch release-check-convert \
         release-check-quantised release release-linux release-wheels release-windows release-macos kernel-stores \
-        release-check-platforms lint-systems lint-workflow
+        release-check-platforms release-check-docs lint-systems lint-workflow
 # The targets share build folders, and Ninja already uses every core.
 .NOTPARALLEL:
 
@@ -111,6 +111,9 @@ sanitize: setup-build setup-test setup-sanitize
 	cmake --preset debug --log-level=WARNING >/dev/null
 	$(call run_tests,debug,build/debug,$(SANITIZED))
 
+release-check-docs: web programs $(VENV)/installed
+	$(VENV)/bin/python tests/project/check_docs.py
+
 release-check-sanitize:
 	$(MAKE) sanitize SANITIZED=
 
@@ -168,7 +171,8 @@ bench: programs setup-python
 
 release-check: release-check-sanitize release-check-pictures release-check-limits release-check-scaling release-check-plans release-check-spills release-check-targets \
                release-check-load release-check-vulkan release-check-webgpu release-check-fuzz release-check-wheel release-check-diffusers \
-               release-check-batch release-check-convert release-check-quantised release-check-onnx release-check-platforms
+               release-check-batch release-check-convert release-check-quantised release-check-onnx release-check-platforms \
+               release-check-docs
 
 release-check-convert: programs setup-python
 	python=$(PEERS_PYTHON) && "$$python" tests/oracle/converted_in_diffusers.py

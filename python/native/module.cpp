@@ -24,7 +24,7 @@ constexpr std::chrono::milliseconds kAskingInterval{50};
 
 /// A message may quote a path, which need not be UTF-8.
 nb::str lenient(std::string_view text) {
-  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
+  PyObject* result = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace");
   if (result == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(result);
 }

@@ -87,7 +87,7 @@ std::optional<DType> weights_to_hold(const Options& found, const checkpoint::Che
     return source ? source->manifest().weights : std::nullopt;
   }
   if (precision == Precision::Half) return DType::F16;
-  if (const std::optional<DType> stored = package::sole_weight_type(model)) return *stored;
+  if (const std::optional<DType> stored = package::sole_weight_type(model)) return stored;
   listener.tell(Message::Kind::Note,
                 "The model's weights are of several types, so the package holds them all as f32. "
                 "--weights f16 would take half the memory.");

@@ -36,6 +36,7 @@ class Tally {
     for (Totals& totals : totals_) {
       if (totals.summary.tensors == 0) continue;
       std::vector<Type> types;
+      types.reserve(totals.by_type.size());
       for (const auto& [type, parameters] : totals.by_type) types.push_back(type);
       std::ranges::sort(types, {}, [&](const Type& type) { return std::pair(-totals.by_type[type], type); });
       PartSummary& part = parts.emplace_back(std::move(totals.summary));

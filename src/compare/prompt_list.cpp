@@ -16,7 +16,10 @@ std::optional<std::string> unquoted(std::string_view line) {
   if (line.size() < 2 || !line.starts_with('"') || !line.ends_with('"')) return std::nullopt;
   std::string cell;
   for (size_t at = 1; at + 1 < line.size(); ++at) {
-    if (line[at] == '"' && (line[++at] != '"' || at + 1 == line.size())) return std::nullopt;
+    if (line[at] == '"') {
+      ++at;
+      if (line[at] != '"' || at + 1 == line.size()) return std::nullopt;
+    }
     cell += line[at];
   }
   return cell;

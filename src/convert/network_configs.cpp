@@ -95,8 +95,8 @@ Json tiny_vae_config(const checkpoint::VaeSpec& vae, int64_t width) {
 
 Json usual_vae_config(const checkpoint::VaeSpec& vae) {
   Json config = config_of_class("AutoencoderKL");
-  for (auto level = vae.up.rbegin(); level != vae.up.rend(); ++level) {
-    config["block_out_channels"].push_back(level->front());
+  for (size_t level = vae.up.size(); level-- > 0;) {
+    config["block_out_channels"].push_back(vae.up[level].front());
     config["down_block_types"].push_back("DownEncoderBlock2D");
     config["up_block_types"].push_back("UpDecoderBlock2D");
   }

@@ -13,7 +13,8 @@ Caller::Caller(const sfumato_callbacks* callbacks)
 
 void Caller::tell(const api::Progress& progress) {
   report({.struct_size = sizeof(sfumato_progress),
-          .phase = name_of(progress.phase).data(),  // A literal, which has its zero byte.
+          // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal, which has its zero byte.
+          .phase = name_of(progress.phase).data(),
           .fraction = progress.fraction,
           .step = progress.step,
           .steps = progress.steps,

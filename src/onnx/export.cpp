@@ -29,6 +29,7 @@ std::vector<Model> models_of(const checkpoint::Checkpoint& model, const Options&
   for_unet.widens_attention = spec.prediction.value == checkpoint::Prediction::Velocity;
 
   std::vector<Model> models;
+  models.reserve(spec.text_encoders.size());
   for (const checkpoint::TextEncoderSpec& encoder : spec.text_encoders) {
     models.push_back(text_encoder_model(model, encoder, usual));
   }

@@ -171,7 +171,8 @@ Loras open_loras(const Request& request, const Model& model, std::vector<Message
 
 Loras open_loras(const Request& request, const checkpoint::Checkpoint& model, const checkpoint::Files& files,
                  std::vector<Message>& messages) {
-  return open_for({model, [&](std::string_view) -> const checkpoint::Files& { return files; }, {}}, request, messages);
+  return open_for({model, [given = &files](std::string_view) -> const checkpoint::Files& { return *given; }, {}},
+                  request, messages);
 }
 
 checkpoint::ModelSpec distilled_by(const std::vector<LoraReport>& loras, checkpoint::ModelSpec spec) {

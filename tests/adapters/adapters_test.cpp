@@ -104,7 +104,7 @@ TEST_F(Adapters, ChangeEveryLayerAsPeftAndLycorisDo) {
   for (std::string line, name, kind; std::getline(lines, line); ++cases) {
     std::istringstream words(line);
     words >> name >> kind;
-    SCOPED_TRACE(name + " " + kind);
+    SCOPED_TRACE(testing::Message() << name << " " << kind);
     const auto lora = matched(seeded::lora(name, kind), name);
     EXPECT_THAT(lora->unmatched, IsEmpty());
     // A scale multiplies the whole change, even a DoRA's.

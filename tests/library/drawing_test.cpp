@@ -244,6 +244,7 @@ TEST_F(Calls, FromManyThreadsEachGetTheirOwnPictureAndTheirOwnError) {
   const std::vector<Image> expected = small().generate_many(fox(), 4);
   const Model other(ModelOptions{.model = model(), .threads = 1});
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (int index = 0; index < 4; ++index) {
     threads.emplace_back([&, index] {
       EXPECT_STREQ(sfumato_last_error(), "");

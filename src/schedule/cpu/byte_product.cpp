@@ -91,7 +91,7 @@ void ByteProduct::multiply(Value row, const Matrix& sums, std::optional<Value> a
     }
   };
   if (!adds) return finish(false);
-  builder_.when(*adds, [&] { finish(true); });
+  builder_.when(adds, [&] { finish(true); });
   builder_.when(!*adds, [&] { finish(false); });
 }
 
