@@ -24,7 +24,7 @@ debian_packages() {
     cluster) echo iproute2 mount util-linux ;;
     kit) echo binutils git python3-pip ;;
     release) echo autoconf automake autopoint binutils dpkg-dev g++-mingw-w64-x86-64-posix libtool ;;
-    emulate) echo bubblewrap wine wine64 ;;
+    emulate) echo bubblewrap wine wine64 xauth xvfb ;;
     *)
       echo "setup.sh: no such purpose: $1. Choose from: build test gpu package lint wasm web sanitize python" \
         "cluster kit release emulate" >&2

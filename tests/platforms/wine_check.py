@@ -74,6 +74,22 @@ def test_names_what_it_lacks(windows, seeded_model, tmp_path):
         assert lack in windows.refusal(1, *words)
 
 
+@pytest.mark.parametrize("target", ["vulkan", "vulkan:f16", "vulkan:matrix"])
+def test_has_every_kernel_for_vulkan(windows, target):
+    """A package takes those for every size, and the self-test's."""
+    assert windows.ask("build", "-m", "demo", "--target", target, "-o", "package")["kernels_cached"] > 100
+
+
+def test_draws_through_vulkan(windows, linux, tmp_path):
+    """Wine passes Vulkan on to the system's driver, but only with a display."""
+    small = [*STAR, "--steps", "2", "-W", "32", "-H", "32"]
+    on_display = dataclasses.replace(windows, launcher=("xvfb-run", "--auto-servernum", *windows.launcher))
+    assert on_display.ask(*small, "--device", "vulkan", "-o", "windows.png")["target"].startswith("vulkan")
+    linux.ask(*small, "-o", "linux.png")
+    print("vulkan", decibels := psnr(tmp_path / "windows.png", tmp_path / "linux.png"))
+    assert decibels >= 40
+
+
 def test_compiles_for_cuda_with_the_nvrtc_that_pip_installs(windows, tmp_path):
     wheel = ["--platform", "win_amd64", "--only-binary", ":all:", "nvidia-cuda-nvrtc-cu12"]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", tmp_path / "venv/Lib/site-packages"]
