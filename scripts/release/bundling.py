@@ -99,6 +99,14 @@ def weaken_unique_symbols(file: Path) -> None:
         stream.write(symbols)
 
 
+def forget_environments(file: Path, environments: Sequence[Path]) -> None:
+    """conda writes its folder into libraries, which would trust whatever certificates or plug-ins appeared there."""
+    contents = file.read_bytes()
+    for folder in map(bytes, environments):
+        contents = contents.replace(folder, b"/nonexistent".ljust(len(folder), b"/"))
+    file.write_bytes(contents)
+
+
 def bundle_for_linux(prefix: Path, environments: Sequence[Path]) -> None:
     def find(name: str) -> Path | None:
         if GLIBC.fullmatch(name) or name.startswith("libsfumato."):
@@ -125,6 +133,7 @@ def bundle_for_linux(prefix: Path, environments: Sequence[Path]) -> None:
     patchelf = environments[0] / "bin/patchelf"
     for file, search_path in (ours | dict.fromkeys(copies, "$ORIGIN")).items():
         subprocess.check_call(["strip", "--strip-unneeded", file])
+        forget_environments(file, environments)
         weaken_unique_symbols(file)
         renamed = [name for name in needed_by(file) if name in libraries and name != own_name(name)]
         changes = [word for name in renamed for word in ("--replace-needed", name, own_name(name))]

@@ -34,6 +34,7 @@ def bare_root(work, *folders):
 def check_symbol_versions(folder):
     binaries = [file for file in folder.rglob("*") if file.is_file() and file.open("rb").read(4) == b"\x7fELF"]
     assert len(binaries) > 20
+    assert not [file.name for file in binaries if bytes(LIBRARIES) in file.read_bytes()]
     text = subprocess.check_output(["readelf", "--version-info", "--dynamic", *binaries], text=True)
     assert max(int(minor) for minor in re.findall(r"Name: GLIBC_2\.(\d+)", text)) <= 28
     assert "GLIBC_ABI" not in text
