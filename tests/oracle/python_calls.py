@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 
@@ -18,6 +19,7 @@ import diffusers
 import numpy
 import PIL.Image
 import torch
+import transformers
 
 import sfumato
 from sfumato import _arguments
@@ -39,10 +41,12 @@ def check_names() -> None:
 
 def compare(title: str, theirs: Any, ours: Any, seeds: tuple[int, ...] = (1,), **arguments: Any) -> None:
     theirs.set_progress_bar_config(disable=True)
-    expected, found = (
-        pipe(**COMMON | arguments, generator=[torch.Generator().manual_seed(seed) for seed in seeds]).images
-        for pipe in (theirs, ours)
-    )
+    # diffusers' clip_skip looks for the last norm where transformers 4 had it.
+    with mock.patch.object(transformers.CLIPTextModel, "text_model", property(lambda encoder: encoder), create=True):
+        expected, found = (
+            pipe(**COMMON | arguments, generator=[torch.Generator().manual_seed(seed) for seed in seeds]).images
+            for pipe in (theirs, ours)
+        )
     assert (expected.shape, expected.dtype) == (found.shape, found.dtype), title
     decibels = -10 * numpy.log10(numpy.mean((expected - found) ** 2))
     print(f"{decibels:5.1f} dB  {title}", flush=True)
