@@ -1,4 +1,4 @@
-"""Runs each `sfumato` command that the README and the docs show, with small seeded files under the names that they use."""
+"""Runs each `sfumato` command in the README and the docs, with small seeded files under the names that they use."""
 
 import os
 import re
