@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import environment, sfumato
+from bench import sfumato
 
 GIBIBYTE = 2**30
 # The limits are stated for two cores. More threads compile sooner, and each needs some memory.
@@ -48,8 +48,7 @@ def main() -> None:
     checks = {"sd15": check_sd15, "sdxl": check_sdxl}
     parser = argparse.ArgumentParser(prog="python3 -m bench.limits", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=checks, default=list(checks), help="default: both")
-    parser.add_argument("--sfumato", type=Path, default=sfumato.DEFAULT_PROGRAM, help="with seeded_model beside it")
-    parser.add_argument("--work", type=Path, default=environment.DEFAULT_WORK_FOLDER, help="keeps the models")
+    sfumato.add_path_arguments(parser)
     arguments = parser.parse_args()
     verdicts = []
     for name in arguments.models:

@@ -21,7 +21,7 @@ from typing import Any
 import torch
 from diffusers import DiffusionPipeline
 
-from bench import environment, sfumato
+from bench import sfumato
 from bench.limits import GIBIBYTE, within
 
 IMAGE_AXES = {0: "batch", 2: "height", 3: "width"}
@@ -99,8 +99,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.onnx_export", description=__doc__)
     parser.add_argument("-m", "--model", type=Path, help="default: a seeded SD 1.5")
     parser.add_argument("--dynamo", action="store_true", help="PyTorch's newer exporter, which is the slower one")
-    parser.add_argument("--sfumato", type=Path, default=sfumato.DEFAULT_PROGRAM, help="with seeded_model beside it")
-    parser.add_argument("--work", type=Path, default=environment.DEFAULT_WORK_FOLDER, help="keeps the model")
+    sfumato.add_path_arguments(parser)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     program = arguments.sfumato.absolute()

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bench import environment, sfumato
+from bench import sfumato
 from bench.limits import GIBIBYTE, THREADS, within
 
 
@@ -59,8 +59,7 @@ def run(check: Check, program: Path, work: Path) -> list[bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m bench.quantised", description=__doc__)
     parser.add_argument("--checks", nargs="+", choices=CHECKS, default=list(CHECKS), help="default: both")
-    parser.add_argument("--sfumato", type=Path, default=sfumato.DEFAULT_PROGRAM, help="with seeded_model beside it")
-    parser.add_argument("--work", type=Path, default=environment.DEFAULT_WORK_FOLDER, help="keeps the models")
+    sfumato.add_path_arguments(parser)
     arguments = parser.parse_args()
     program = arguments.sfumato.absolute()
     verdicts = [verdict for name in arguments.checks for verdict in run(CHECKS[name], program, arguments.work)]

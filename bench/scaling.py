@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import environment, sfumato
+from bench import sfumato
 from bench.limits import GIBIBYTE, within
 
 SIDES = [256, 512, 768, 1024]
@@ -58,8 +58,7 @@ def main() -> None:
     checks = {"sizes": check_sizes, "threads": check_threads}
     parser = argparse.ArgumentParser(prog="python3 -m bench.scaling", description=__doc__)
     parser.add_argument("--checks", nargs="+", choices=checks, default=list(checks), help="default: both")
-    parser.add_argument("--sfumato", type=Path, default=sfumato.DEFAULT_PROGRAM, help="with seeded_model beside it")
-    parser.add_argument("--work", type=Path, default=environment.DEFAULT_WORK_FOLDER, help="keeps the model")
+    sfumato.add_path_arguments(parser)
     arguments = parser.parse_args()
     program = arguments.sfumato.absolute()
     model = sfumato.seeded_model(program, arguments.work, "sd15")

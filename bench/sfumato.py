@@ -1,5 +1,6 @@
 """Runs the project's own programs."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -7,9 +8,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from bench import environment
 from bench.environment import ROOT
 
 DEFAULT_PROGRAM = ROOT / "build" / "bin" / "sfumato"
+
+
+def add_path_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--sfumato", type=Path, default=DEFAULT_PROGRAM, help="with seeded_model beside it")
+    parser.add_argument("--work", type=Path, default=environment.DEFAULT_WORK_FOLDER, help="keeps the models")
 
 
 def seeded_model(program: Path, work: Path, name: str, seed: int = 0, lora: bool = False) -> Path:
